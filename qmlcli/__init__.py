@@ -1,0 +1,3 @@
+"""Quantum machine learning experiments from a short YAML spec."""
+
+__version__ = "0.1.0"

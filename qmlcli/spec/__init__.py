@@ -1,0 +1,1 @@
+"""Specs: their sections, and reading them from YAML."""

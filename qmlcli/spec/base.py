@@ -1,0 +1,50 @@
+"""What all sections of a spec share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+
+class Section(BaseModel):
+    """A mapping in a spec. The docstring under each key becomes its entry in the schema and the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
+    )
+
+
+class Incidental:
+    """Annotates a key that cannot change the answer, and so stays out of a run's id."""
+
+
+def _word_as_kind(value: Any) -> Any:
+    return {"kind": value} if isinstance(value, str) else value
+
+
+# Annotate a union of sections with both: `Annotated[A | B, BY_KIND, BARE_WORD]`.
+BY_KIND = Field(discriminator="kind")
+BARE_WORD = BeforeValidator(_word_as_kind)
+
+
+def _beside_spec(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).resolve()
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}")
+    return value
+
+
+# A file that a spec names. Its bytes, not its place, go into the run's id.
+SpecPath = Annotated[Path, AfterValidator(_beside_spec)]
+
+NUMERIC = BeforeValidator(_not_a_switch)
+Number = Annotated[float, NUMERIC]
+Positive = Annotated[float, Field(gt=0), NUMERIC]
+Fraction = Annotated[float, Field(ge=0, le=1), NUMERIC]
+Count = Annotated[int, Field(ge=1), NUMERIC]
+Index = Annotated[int, Field(ge=0), NUMERIC]
+Seed = Annotated[int, Field(ge=0, lt=2**32), NUMERIC]

@@ -1,0 +1,1 @@
+"""Errors, progress, files and randomness: what every layer may use."""
