@@ -1,0 +1,1 @@
+"""Circuits as plain data: encodings, ansätze, and conversion to and from Qiskit."""

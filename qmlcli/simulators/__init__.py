@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: state vectors, density matrices and matrix product states."""

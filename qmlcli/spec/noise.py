@@ -1,0 +1,3 @@
+"""Noise for the simulated back ends."""
+
+NoiseSpec = str
