@@ -1,0 +1,1 @@
+"""What the noisy simulator, Aer and IBM hardware share: devices, circuits prepared for them, and counts."""
