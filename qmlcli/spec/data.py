@@ -190,6 +190,8 @@ class File(FileLayout, TabularSet):
     """A second file with the same columns, whose rows are the test rows. `subsample` leaves it whole."""
     categorical: tuple[ColumnKey, ...] = ()
     """Columns to read as text although they hold numbers, such as postcodes."""
+    merge_spellings: StrictBool | None = None
+    """Whether values such as `Yes` and `yes`, or `1` and `1.0`, are one class. By default this is asked."""
     drop_incomplete: StrictBool = False
     """Leave out the rows that lack a label or a feature, and say how many there were."""
 
@@ -203,7 +205,7 @@ class Preprocess(Section):
     missing: Literal["refuse", "mean", "median"] = "refuse"
     """What fills a missing number. In a text column, either choice fills in the commonest value."""
     text: Literal["refuse", "one_hot", "ordinal"] = "refuse"
-    """How a text column becomes numbers: a 0/1 feature for each value, or the values' rank in sorted order."""
+    """How a text column becomes numbers: a 0/1 feature for each value, or its rank in sorted order."""
     pca: Count | None = None
     """Keep this many principal components."""
     pca_standardize: StrictBool = True

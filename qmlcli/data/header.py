@@ -1,0 +1,128 @@
+"""Telling the title, the header and the data apart at the top of a table. Doubt is an error."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from qmlcli.data.formats import Row
+from qmlcli.data.names import listed, name_key
+from qmlcli.data.notation import is_number
+from qmlcli.spec.data import FileLayout
+from qmlcli.support.errors import InputError
+
+_JUDGED_COLUMNS = 500
+
+
+class Top(NamedTuple):
+    title_rows: int
+    has_header: bool
+
+
+class _Sample:
+    """The first rows that are not empty, and what they show of the columns."""
+
+    def __init__(self, rows: list[Row], is_missing: Callable[[str], bool]) -> None:
+        self.rows = [[cell.strip() for cell in row.cells] for row in rows]
+        self.is_missing = is_missing
+        lower_half = self.rows[len(rows) // 2 :]
+        self.width = max(map(_filled, lower_half))
+        self.numeric: list[int] = []
+        self.text: list[int] = []
+        positions = range(max(map(len, lower_half)))
+        # Both ends, because the label of a wide table is at one of them.
+        for position in sorted({*positions[:_JUDGED_COLUMNS], *positions[-_JUDGED_COLUMNS:]}):
+            if cells := self.present(lower_half, [position]):
+                mostly_numbers = 2 * sum(map(is_number, cells)) >= len(cells)
+                (self.numeric if mostly_numbers else self.text).append(position)
+
+    def present(self, rows: list[list[str]], positions: list[int]) -> list[str]:
+        cells = (row[position] for row in rows for position in positions if position < len(row))
+        return [cell for cell in cells if not self.is_missing(cell)]
+
+    def is_wide(self, row: list[str]) -> bool:
+        return 2 * _filled(row) > self.width
+
+    def numbers_and_words(self, row: list[str]) -> tuple[int, int]:
+        """What the row has in the columns that hold numbers further down."""
+        cells = self.present([row], self.numeric)
+        numbers = sum(map(is_number, cells))
+        return numbers, len(cells) - numbers
+
+    def is_data(self, row: list[str]) -> bool:
+        numbers, words = self.numbers_and_words(row)
+        return numbers > words or (words == 0 and self.is_wide(row))
+
+    def may_be_names(self, index: int) -> bool:
+        """Whether a row with numbers in it could be a header, such as 0,1,2,3 or 400,410,420,class."""
+        row, below = self.rows[index], self.rows[index + 1 :]
+        if self.numbers_and_words(row)[1]:
+            return True
+        counting = [str(number) for number in range(len(self.numeric))]
+        if len(counting) > 2 and self.present([row], self.numeric) == counting:
+            return True
+        for position in self.text:
+            counts = Counter(self.present(below, [position]))
+            first = self.present([row], [position])
+            if first and counts and first[0] not in counts and counts.total() >= 4 * len(counts):
+                return True
+        return False
+
+
+def find_top(
+    rows: list[Row],
+    layout: FileLayout,
+    expected: Collection[str],
+    is_missing: Callable[[str], bool],
+    place: str,
+) -> Top:
+    """`expected` holds names that the header must have, if there is one. `place` is "file, line"."""
+    sample = _Sample(rows, is_missing)
+    may_have_title = layout.skip_rows is None
+
+    def doubt(index: int, problem: str, remedy: str) -> InputError:
+        return InputError(
+            f"{place} {rows[index].line} ({listed(sample.rows[index], 4)}) {problem}. {remedy}."
+        )
+
+    if layout.header is not False and (keys := set(map(name_key, expected))):
+        for index, row in enumerate(sample.rows if may_have_title else sample.rows[:1]):
+            if keys <= set(map(name_key, row)) and (
+                _filled(row) > 1 or len(row) == len(sample.rows[-1]) == 1
+            ):
+                return Top(index, True)
+            if sample.numeric and sample.is_data(row) and sample.is_wide(row):
+                break
+    first = _first_of_table(sample) if may_have_title else 0
+    if layout.header is not None:
+        return Top(first, layout.header)
+
+    settle = "Set dataset.header to true if it names the columns, or to false if it is data"
+    if not sample.numeric:
+        raise doubt(first, "may be a header or data, as no column holds numbers", settle)
+    numbers, words = sample.numbers_and_words(sample.rows[first])
+    if numbers or not words:
+        if sample.may_be_names(first):
+            raise doubt(first, "may be a header or data", settle)
+        return Top(first, False)
+    if may_have_title and first + 1 < len(rows) and not sample.is_data(sample.rows[first + 1]):
+        remedy = "Set dataset.skip_rows to the number of lines above the header, and remove any line of units"
+        raise doubt(first + 1, "is not data, though it follows what looks like the header", remedy)
+    return Top(first, True)
+
+
+def _first_of_table(sample: _Sample) -> int:
+    """Passes the title: narrow rows above a header, or lone cells of text above data."""
+    for index, row in enumerate(sample.rows[:-1]):
+        above_data = sample.numeric and sample.is_data(sample.rows[index + 1])
+        is_remark = row[0].startswith("#") and not above_data
+        if (
+            sample.is_data(row)
+            or (sample.is_wide(row) and not is_remark)
+            or (above_data and _filled(row) > 1)
+        ):
+            return index
+    return len(sample.rows) - 1
+
+
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
