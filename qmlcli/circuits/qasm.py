@@ -11,7 +11,10 @@ from typing import Any
 
 import numpy as np
 import openqasm3
+from antlr4 import BailErrorStrategy, CommonTokenStream, InputStream, PredictionMode
+from antlr4.error.Errors import ParseCancellationException
 from openqasm3 import ast
+from openqasm3.parser import QASMNodeVisitor, _RaiseOnErrorListener, qasm3Lexer, qasm3Parser
 from qiskit.circuit import (
     AnnotatedOperation,
     ControlModifier,
@@ -41,13 +44,25 @@ _FUNCTIONS = {name: name for name in ("sin", "cos", "tan", "exp", "log", "abs", 
 def parse_qasm(content: bytes) -> QuantumCircuit:
     try:
         with contextlib.redirect_stderr(io.StringIO()):  # the parser prints what it also raises
-            program = openqasm3.parse(content.decode("utf-8-sig"))
+            program = _program(content.decode("utf-8-sig"))
         with np.errstate(all="ignore"):
             return _Converter().convert(program).circuit
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"Cannot read this as OpenQASM 3: {_cause(error)}") from None
+
+
+def _program(text: str) -> ast.Program:
+    """ANTLR's two stages: its quick mode reads nearly every program, and the full one settles the rest."""
+    lexer = qasm3Lexer(InputStream(text))
+    lexer.addErrorListener(_RaiseOnErrorListener())
+    parser = qasm3Parser(CommonTokenStream(lexer))
+    parser._errHandler, parser._interp.predictionMode = BailErrorStrategy(), PredictionMode.SLL
+    try:
+        return QASMNodeVisitor().visitProgram(parser.program())
+    except ParseCancellationException:
+        return openqasm3.parse(text)
 
 
 def _cause(error: Exception) -> str:
