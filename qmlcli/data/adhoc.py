@@ -8,10 +8,10 @@ from qmlcli.spec.data import Adhoc
 from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError
 
-_BATCH_AMPLITUDES = 2**16
+_BATCH_AMPLITUDES = 2**18
 _COUNTABLE_GRID = 10_000
 _SEARCH_AMPLITUDES = 2**25
-_DRAWS_PER_POINT = 50
+_DRAWS_PER_POINT = 1000
 
 Expectation = Callable[[Array], Array]
 
@@ -28,7 +28,7 @@ def adhoc(spec: Adhoc, seed: int) -> tuple[Array, Array, Array]:
     """Points, classes and test marks. The order of the draws is the published one, so seeds carry over."""
     random = np.random.default_rng(seed)
     expectation = _random_expectation(spec.features, random)
-    axis = np.linspace(0, 2 * np.pi, 100 if spec.features <= 2 else 20, endpoint=False)
+    axis = np.linspace(0, 2 * np.pi, 100 if spec.features == 2 else 20, endpoint=False)
     wanted = spec.train_per_class + spec.test_per_class
     most_draws = _draws_allowed(spec, wanted, axis, expectation)
     draws = _draws(spec.features, axis, expectation, random)
@@ -64,7 +64,7 @@ def _random_expectation(qubits: int, random: np.random.Generator) -> Expectation
 def _draws_allowed(spec: Adhoc, wanted: int, axis: Array, expectation: Expectation) -> float:
     """A small grid is counted, and then searched to the end. A large one is searched for a while."""
     if len(axis) ** spec.features > _COUNTABLE_GRID:
-        return max(_SEARCH_AMPLITUDES >> spec.features, _DRAWS_PER_POINT * wanted)
+        return max(_SEARCH_AMPLITUDES >> max(spec.features, 6), _DRAWS_PER_POINT * wanted)
     values = expectation(axis[np.indices([len(axis)] * spec.features).reshape(spec.features, -1).T])
     available = min(np.sum(values > spec.gap), np.sum(values < -spec.gap))
     if available < wanted:
@@ -75,8 +75,10 @@ def _draws_allowed(spec: Adhoc, wanted: int, axis: Array, expectation: Expectati
 def _draws(
     qubits: int, axis: Array, expectation: Expectation, random: np.random.Generator
 ) -> Iterator[tuple[list[float], float]]:
+    size = 128
     while True:
-        points = axis[random.integers(len(axis), size=(min(_BATCH_AMPLITUDES >> qubits, 512), qubits))]
+        size = min(2 * size, _BATCH_AMPLITUDES >> qubits)
+        points = axis[random.integers(len(axis), size=(size, qubits))]
         yield from zip(points.tolist(), expectation(points).tolist(), strict=True)
 
 

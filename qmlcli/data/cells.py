@@ -43,15 +43,12 @@ class ColumnReader:
         cells = self.table.cells(position)
         joined = "".join(cells)
         mark = self._decimal_mark(position, cells) if _has_mark(joined) else "."
-        try:
-            # Python's own notation allows 1_000, which in a table is a code.
-            if mark != "." or "_" in joined:
-                raise ValueError
-            values = np.array(cells, dtype=float)
-        except ValueError:
+        # Python's own notation allows 1_000, which in a table is a code.
+        values = _plain_floats(cells) if mark == "." and "_" not in joined else None
+        if values is None:
             parsed = {cell: self._parse(cell, mark, position, cells) for cell in dict.fromkeys(cells)}
             values = np.array([parsed[cell] for cell in cells])
-        values[np.isnan(values) | np.isin(values, self.is_missing.numbers)] = np.nan
+        values[np.isin(values, self.is_missing.numbers)] = np.nan
         if (huge := np.abs(values) > LARGEST_VALUE).any():
             remedy = "Correct it, or list it in dataset.missing_values"
             raise self._refusal(position, cells, cells[huge.argmax()], "is infinite or too large", remedy)
@@ -102,6 +99,15 @@ class ColumnReader:
     def _refusal(self, position: int, cells: list[str], cell: str, problem: str, remedy: str) -> InputError:
         place, name = self.table.locate(cells.index(cell)), self.table.names[position]
         return InputError(f"{place}, column {quoted(name)}: {quoted(cell)} {problem}. {remedy}.")
+
+
+def _plain_floats(cells: list[str]) -> Array | None:
+    """The quick way, for a column of nothing but finite numbers in the usual notation."""
+    try:
+        values = np.array(cells, dtype=float)
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 def _has_mark(text: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qmlcli.data.cells import ColumnReader
 from qmlcli.data.dataset import Column, Dataset
-from qmlcli.data.names import find_columns, listed, name_key, natural_order, quoted, spelling_key
+from qmlcli.data.names import find_columns, listed, natural_order, quoted, spelling_key
 from qmlcli.data.selection import feature_positions
 from qmlcli.data.table import Table, read_table
 from qmlcli.spec.data import File, FileLayout, Task
@@ -15,7 +15,8 @@ from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError
 
 _ID_NAME = re.compile(
-    r"(.*[ .-])?id|id[ .-].*|index|idx|row ?(id|names?|number)?|#|unnamed: \d+| *index level \d+ *"
+    r"(?i:(.*[ ._-])?id|id[ ._-].*|index|idx|row[ ._]?(id|names?|number)?|#|unnamed: \d+|__index_level_\d+__)"
+    r"|.*[a-z]I[dD]"
 )
 _FEWEST_TO_JUDGE = 10
 _LONGEST_LABEL = 200
@@ -154,10 +155,11 @@ def _screen_for_row_id(column: Column, values: Array, table: Table) -> list[str]
     if column.vocabulary is not None:
         likely = distinct > max(len(values) / 2, _FEWEST_TO_JUDGE - 1)
     else:
-        likely = distinct == len(values) and np.ptp(values) == len(values) - 1
+        counts_rows = np.ptp(values) == len(values) - 1 or bool((np.diff(values) > 0).all())
+        likely = distinct == len(values) and counts_rows
     key = column.name if table.has_header else column.position
     subject = f"{table.source}: column {quoted(column.name)}"
-    if likely or _ID_NAME.fullmatch(name_key(column.name)):
+    if likely or _ID_NAME.fullmatch(column.name):
         raise InputError(
             f"{subject} looks like a row id, which can give the label away. Leave it out with "
             f"dataset.drop: [{key!r}], or if it is a feature, list all the features in dataset.columns."

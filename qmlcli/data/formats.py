@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TextIO
 
 from qmlcli.data.names import listed, name_key, quoted
 from qmlcli.data.notation import is_number
-from qmlcli.spec.data import MAX_ROWS, FileLayout, check_size
+from qmlcli.spec.data import FileLayout, check_size
 from qmlcli.support.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000_000
@@ -22,7 +22,7 @@ MAX_LINE_LENGTH = 2_000_000
 
 _DELIMITERS = "\t;|, "
 _SAMPLE_LINES = 100
-_LINES_AROUND_TABLE = 1000
+_ROWS_IN_A_SHEET = 2**20
 
 
 class Row(NamedTuple):
@@ -53,6 +53,10 @@ def open_grid(path: Path, layout: FileLayout) -> Iterator[Grid]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
+def used_width(cells: list[str]) -> int:
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
 def _check_bytes(what: str, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"{what} is larger than the limit of {limit // 10**6:,} MB. Make it smaller.")
@@ -65,7 +69,7 @@ def _delimited(path: Path, layout: FileLayout) -> Iterator[Grid]:
         with path.open(encoding="utf-8-sig" if layout.charset == "utf-8" else layout.charset) as file:
             sample = list(islice(filter(str.strip, islice(_lines(path, file), skipped, None)), _SAMPLE_LINES))
             delimiter = layout.delimiter or max(_DELIMITERS, key=partial(_fitness, sample))
-            _check_length(path, file, len(sample), _usual_width(_split(sample, delimiter)))
+            _check_length(path, file, len(sample), _usual_width(_split(sample[-5:], delimiter)))
             file.seek(0)
             rows = _records(path, islice(_lines(path, file), skipped, None), delimiter, skipped)
             yield Grid(rows, delimiter=delimiter)
@@ -100,7 +104,7 @@ def _check_length(path: Path, file: TextIO, lines: int, width: int) -> None:
     check_size(path.name, 1, width)
     while chunk := file.read(2**20):
         lines += chunk.count("\n")
-        check_size(path.name, lines - _LINES_AROUND_TABLE, width)
+        check_size(path.name, lines - 1, width)
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Any:
@@ -146,6 +150,12 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
     return any(part.count(delimiter) >= max(len(cells) - 1, 1) for part in later_lines)
 
 
+def _as_text(value: Any, layout: FileLayout) -> str:
+    if isinstance(value, float):
+        return repr(value).replace(".", layout.decimal or ".")
+    return "" if value is None else str(value)
+
+
 @contextmanager
 def _unreadable_as(what: str, path: Path) -> Iterator[None]:
     """A damaged file makes the libraries raise errors of every kind."""
@@ -166,12 +176,17 @@ def _workbook(path: Path, layout: FileLayout) -> Iterator[Grid]:
         sheet.reset_dimensions()
         with _unreadable_as("a workbook", path):
             for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                check_size(path.name, line - MAX_ROWS // 10, len(values))
+                if line > _ROWS_IN_A_SHEET:
+                    raise ValueError("it has more rows than a sheet can")
                 if line > (layout.skip_rows or 0):
-                    yield Row(line, ["" if value is None else str(value) for value in values])
+                    cells = [_as_text(value, layout) for value in values]
+                    yield Row(line, cells[: used_width(cells)])
 
-    def has_data(sheet: Any) -> bool:
-        return sheet.sheet_state == "visible" and any(any(row.cells) for row in rows(sheet))
+    def promise(sheet: Any) -> int:
+        """2 for a table, 1 for mere notes, 0 for a sheet that is empty or hidden."""
+        filled = (count for row in rows(sheet) if (count := sum(map(bool, row.cells))))
+        counts = list(islice(filled, _SAMPLE_LINES)) if sheet.sheet_state == "visible" else []
+        return 2 if sum(count > 1 for count in counts) > 1 else int(bool(counts))
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         with _unreadable_as("a workbook", path):
@@ -180,13 +195,16 @@ def _workbook(path: Path, layout: FileLayout) -> Iterator[Grid]:
             _check_bytes(f"{path.name}, unpacked,", unpacked, MAX_WORKBOOK_BYTES)
             book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
         with closing(book):
-            sheet = _choose_sheet(path, book.worksheets, layout.sheet, has_data)
+            sheet = _choose_sheet(path, book.worksheets, layout.sheet, promise)
             yield Grid(rows(sheet), unit="row")
 
 
-def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None, has_data: Callable[[Any], bool]) -> Any:
+def _choose_sheet(path: Path, sheets: list[Any], wanted: str | None, promise: Callable[[Any], int]) -> Any:
     if wanted is None:
-        chosen = list(filter(has_data, sheets)) or sheets[:1]
+        ratings = list(map(promise, sheets))
+        best = max(ratings, default=0)
+        chosen = [sheet for sheet, rating in zip(sheets, ratings, strict=True) if rating == best]
+        chosen = chosen if best else chosen[:1]
     else:
         chosen = [sheet for sheet in sheets if name_key(sheet.title) == name_key(wanted)]
     if len(chosen) != 1:
@@ -202,8 +220,12 @@ def _parquet(path: Path, layout: FileLayout) -> Iterator[Grid]:
     import pyarrow.parquet
 
     def texts(column: Any) -> list[str]:
-        values = column if pyarrow.types.is_nested(column.type) else column.cast(pyarrow.string())
-        return ["" if value is None else str(value) for value in values.to_pylist()]
+        # Arrow writes a float32 in its shortest form, as a CSV export would.
+        values = column.cast(pyarrow.string()) if pyarrow.types.is_primitive(column.type) else column
+        cells = [_as_text(value, layout) for value in values.to_pylist()]
+        if layout.decimal == "," and pyarrow.types.is_floating(column.type):
+            return [cell.replace(".", ",") for cell in cells]
+        return cells
 
     def rows() -> Iterator[Row]:
         with _unreadable_as("Parquet", path):

@@ -1,6 +1,5 @@
 """Telling the title, the header and the data apart at the top of a table. Doubt is an error."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -50,20 +49,45 @@ class _Sample:
 
     def is_data(self, row: list[str]) -> bool:
         numbers, words = self.numbers_and_words(row)
-        return numbers > words or (words == 0 and self.is_wide(row))
+        if numbers or words:
+            return numbers > words
+        return self.is_wide(row) or any(self.recurs(row, position) for position in self.text)
+
+    def recurs(self, row: list[str], position: int) -> bool:
+        others = self.present([other for other in self.rows if other is not row], [position])
+        return any(cell in others for cell in self.present([row], [position]))
+
+    def row_naming(self, names: Collection[str]) -> int | None:
+        """The fullest row that has all these names, down to the first row of data."""
+        keys, found = set(map(name_key, names)), []
+        for index, row in enumerate(self.rows):
+            if keys <= set(map(name_key, row)):
+                found.append(index)
+            elif self.numeric and self.is_data(row) and self.is_wide(row):
+                break
+        return max(found, key=lambda index: _filled(self.rows[index]), default=None)
+
+    def first_of_table(self) -> int:
+        """Passes the title. Of the rows above the data, the header is the nearest to the table in width."""
+        data = next((index for index, row in enumerate(self.rows) if self.is_data(row)), len(self.rows) - 1)
+        if self.width == 1 and self.numeric:
+            return max(data - 1, 0)
+        headers = [index for index in range(data) if self.numeric and _filled(self.rows[index]) > 1]
+        return min(headers, key=lambda index: abs(_filled(self.rows[index]) - self.width), default=data)
 
     def may_be_names(self, index: int) -> bool:
         """Whether a row with numbers in it could be a header, such as 0,1,2,3 or 400,410,420,class."""
         row, below = self.rows[index], self.rows[index + 1 :]
         if self.numbers_and_words(row)[1]:
             return True
-        counting = [str(number) for number in range(len(self.numeric))]
-        if len(counting) > 2 and self.present([row], self.numeric) == counting:
-            return True
+        cells = list(filter(is_number, row))
+        for start in (0, 1):
+            if len(cells) > start + 2 and cells == [str(start + step) for step in range(len(cells))]:
+                return True
         for position in self.text:
-            counts = Counter(self.present(below, [position]))
-            first = self.present([row], [position])
-            if first and counts and first[0] not in counts and counts.total() >= 4 * len(counts):
+            words = self.present(below, [position])
+            has_few_values = len(words) >= 4 * len(set(words)) > 0
+            if has_few_values and self.present([row], [position]) and not self.recurs(row, position):
                 return True
         return False
 
@@ -84,20 +108,18 @@ def find_top(
             f"{place} {rows[index].line} ({listed(sample.rows[index], 4)}) {problem}. {remedy}."
         )
 
-    if layout.header is not False and (keys := set(map(name_key, expected))):
-        for index, row in enumerate(sample.rows if may_have_title else sample.rows[:1]):
-            if keys <= set(map(name_key, row)) and (
-                _filled(row) > 1 or len(row) == len(sample.rows[-1]) == 1
-            ):
-                return Top(index, True)
-            if sample.numeric and sample.is_data(row) and sample.is_wide(row):
-                break
-    first = _first_of_table(sample) if may_have_title else 0
+    if layout.header is not False and expected:
+        named = sample.row_naming(expected)
+        if named == 0 or (named and may_have_title):
+            return Top(named, True)
+    first = sample.first_of_table() if may_have_title else 0
     if layout.header is not None:
         return Top(first, layout.header)
 
     settle = "Set dataset.header to true if it names the columns, or to false if it is data"
     if not sample.numeric:
+        if first == len(rows) - 1:
+            return Top(first, True)
         raise doubt(first, "may be a header or data, as no column holds numbers", settle)
     numbers, words = sample.numbers_and_words(sample.rows[first])
     if numbers or not words:
@@ -108,20 +130,6 @@ def find_top(
         remedy = "Set dataset.skip_rows to the number of lines above the header, and remove any line of units"
         raise doubt(first + 1, "is not data, though it follows what looks like the header", remedy)
     return Top(first, True)
-
-
-def _first_of_table(sample: _Sample) -> int:
-    """Passes the title: narrow rows above a header, or lone cells of text above data."""
-    for index, row in enumerate(sample.rows[:-1]):
-        above_data = sample.numeric and sample.is_data(sample.rows[index + 1])
-        is_remark = row[0].startswith("#") and not above_data
-        if (
-            sample.is_data(row)
-            or (sample.is_wide(row) and not is_remark)
-            or (above_data and _filled(row) > 1)
-        ):
-            return index
-    return len(sample.rows) - 1
 
 
 def _filled(row: list[str]) -> int:

@@ -39,7 +39,8 @@ def _note_constant_columns(dataset: Dataset) -> Dataset:
     constant = np.fmin.reduce(dataset.features) == np.fmax.reduce(dataset.features)
     if constant.all():
         raise InputError("Every row has the same features, so nothing can be learnt. Check dataset.columns.")
-    if names := [column.name for column, same in zip(dataset.columns, constant, strict=True) if same]:
+    names = [column.name for column, same in zip(dataset.columns, constant, strict=True) if same]
+    if names and dataset.places:
         return dataset.noting(f"The same in every row, and best put in dataset.drop: {listed(names)}.")
     return dataset
 

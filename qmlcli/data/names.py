@@ -22,7 +22,8 @@ def name_key(name: str) -> str:
 
 def spelling_key(word: str) -> float | str:
     """Equal for two spellings of one value, such as Yes and yes, or 1 and 1.0."""
-    return float(word) if _NUMBER.fullmatch(word) else word.casefold()
+    plain = unicodedata.normalize("NFKC", word)
+    return float(plain) if _NUMBER.fullmatch(plain) else plain.casefold().rstrip(".") or word
 
 
 def natural_order(words: Iterable[str]) -> tuple[str, ...]:

@@ -53,7 +53,9 @@ def features_from(table_like: Any, preprocessor: Preprocessor) -> Array:
         raise InputError(
             f"Give rows of {len(names)} values ({listed(names)}), not an array of shape {values.shape}."
         )
-    numeric = values.dtype.kind == "f" and all(column.vocabulary is None for column in preprocessor.columns)
+    numeric = values.dtype.kind in "biuf" and all(
+        column.vocabulary is None for column in preprocessor.columns
+    )
     if numeric and not has_header and np.isfinite(values).all() and not preprocessor.layout.missing_values:
         return values.astype(float)
     table = Table(

@@ -86,10 +86,8 @@ def _plan(spec: Preprocess, columns: tuple[Column, ...]) -> Iterator[Callable[[A
     """For each step in turn, the function that fits it to the output of the one before."""
     if spec.missing != "refuse":
         yield partial(Fill.fit, columns=columns, how=spec.missing)
-    # From the right, so that widening one column does not move those still to come.
-    for position, column in reversed(list(enumerate(columns))):
-        if column.vocabulary is not None:
-            yield partial(EncodeText.fit, position=position, vocabulary=column.vocabulary, spec=spec)
+    if any(column.vocabulary is not None for column in columns):
+        yield partial(EncodeText.fit, columns=columns, one_hot=spec.text == "one_hot")
     if spec.pca is not None:
         if spec.pca_standardize:
             yield partial(Rescale.fit, scale="standard")
@@ -103,7 +101,7 @@ def _plan(spec: Preprocess, columns: tuple[Column, ...]) -> Iterator[Callable[[A
 
 
 def _apply(step: Step, values: Array) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         values = step(values)
     if not (np.abs(values) < 1e150).all():
         raise InputError("Preprocessing overflows. Lower preprocess.polynomial, or use smaller units.")

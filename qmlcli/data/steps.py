@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, groupby
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict
 
 import numpy as np
 
 from qmlcli.data.dataset import Column
 from qmlcli.data.names import quoted
-from qmlcli.spec.data import Preprocess, check_size
+from qmlcli.spec.data import check_size
 from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError
 
@@ -46,36 +46,57 @@ class Fill(Step):
         return np.where(np.isnan(values), self.fillers, values)
 
 
+class _Categories(TypedDict):
+    """The values of one text column that the training rows have."""
+
+    codes: list[int]
+    words: list[str]
+    commonest_rank: int
+    one_hot: bool
+
+
 @dataclass(frozen=True)
 class EncodeText(Step):
-    """Replaces one column of codes by indicators, or by ranks. Two values need only one feature."""
+    """Replaces each column of codes by indicators, or by ranks. Two values need only one feature."""
 
-    position: int
-    seen: Array
-    words: list[str]
-    one_hot: bool
-    commonest_rank: int
+    categories: list[_Categories | None]
 
     @classmethod
-    def fit(cls, values: Array, position: int, vocabulary: tuple[str, ...], spec: Preprocess) -> Self:
-        seen, ranks = np.unique(values[:, position].astype(int), return_inverse=True)
-        one_hot = spec.text == "one_hot" and len(seen) > 2
-        if one_hot:
-            check_size("With preprocess.text: one_hot, the table", len(values), values.shape[1] + len(seen))
-        return cls(position, seen, [vocabulary[code] for code in seen], one_hot, _commonest(ranks))
+    def fit(cls, values: Array, columns: tuple[Column, ...], one_hot: bool) -> Self:
+        def categories(cells: Array, vocabulary: tuple[str, ...]) -> _Categories:
+            codes, ranks = np.unique(cells.astype(int), return_inverse=True)
+            return _Categories(
+                codes=codes.tolist(),
+                words=[vocabulary[code] for code in codes],
+                commonest_rank=_commonest(ranks),
+                one_hot=one_hot and len(codes) > 2,
+            )
+
+        return cls(
+            [
+                None if column.vocabulary is None else categories(cells, column.vocabulary)
+                for column, cells in zip(columns, values.T, strict=True)
+            ]
+        )
 
     def __call__(self, values: Array) -> Array:
-        codes = values[:, [self.position]]
-        if self.one_hot:
-            encoded = codes == self.seen
-        else:
-            encoded = np.where(np.isin(codes, self.seen), self.seen.searchsorted(codes), self.commonest_rank)
-        return np.hstack([values[:, : self.position], encoded, values[:, self.position + 1 :]])
+        def encode(cells: Array, seen: _Categories | None) -> Array:
+            if seen is None:
+                return cells
+            if seen["one_hot"]:
+                return cells[:, None] == seen["codes"]
+            ranks = np.searchsorted(seen["codes"], cells)
+            return np.where(np.isin(cells, seen["codes"]), ranks, seen["commonest_rank"])
+
+        width = sum(len(seen["codes"]) if seen and seen["one_hot"] else 1 for seen in self.categories)
+        check_size("With preprocess.text: one_hot, the table", len(values), width)
+        return np.column_stack(list(map(encode, values.T, self.categories))).astype(float)
 
     def rename(self, names: list[str]) -> list[str]:
-        name = names[self.position]
-        encoded = [f"{name}={word}" for word in self.words] if self.one_hot else [name]
-        return names[: self.position] + encoded + names[self.position + 1 :]
+        renamed = []
+        for name, seen in zip(names, self.categories, strict=True):
+            renamed += [f"{name}={word}" for word in seen["words"]] if seen and seen["one_hot"] else [name]
+        return renamed
 
 
 @dataclass(frozen=True)

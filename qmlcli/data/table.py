@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qmlcli.data.formats import Grid, Row, open_grid
+from qmlcli.data.formats import Grid, Row, open_grid, used_width
 from qmlcli.data.header import find_top
 from qmlcli.data.names import numbered_names, spelling_key, tidy
 from qmlcli.spec.data import FileLayout, check_size
@@ -16,7 +16,7 @@ from qmlcli.support.errors import InputError
 
 _USUAL_MISSING = ("NA", "N/A", "#N/A", "NaN", "null", "?")
 _SAMPLE_ROWS = 200
-_BLOCK_CELLS = 200_000
+_BLOCK_ROWS = 200
 
 
 class Missing:
@@ -75,6 +75,10 @@ def _take_top(
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return [], None, rows
     first, has_header = find_top(sample, layout, expected, Missing(layout), place)
+    if grid.delimiter is None:
+        # A sheet stores no empty cell at the end of a row, so the first row may be too short.
+        cells = sample[first].cells
+        cells += [""] * (max(len(row.cells) for row in sample[first:]) - len(cells))
     header = sample[first].cells if has_header else None
     return sample[:first], header, chain(sample[first + has_header :], rows)
 
@@ -87,14 +91,14 @@ def _read_blocks(
     model = first.cells if header is None else header
     model_name = f"{grid.unit} {first.line}" if header is None else "the header"
     width = len(model)
-    # A sheet stores no empty cell at the end of a row, but a text file must show each one.
-    fewest = _used_width(model) if grid.delimiter else 0
+    # In a text file a short row may have lost any of its cells, not just the last.
+    fewest = used_width(model) if grid.delimiter else 0
 
     def fitted(row: Row) -> list[str]:
-        if len(row.cells) < fewest or _used_width(row.cells) > width:
-            count = len(row.cells) if len(row.cells) < fewest else _used_width(row.cells)
+        if len(row.cells) < fewest or used_width(row.cells) > width:
+            count = len(row.cells) if len(row.cells) < fewest else used_width(row.cells)
             raise InputError(
-                f"{place} {row.line} has {count} cells, but {model_name} has {_used_width(model)}. Give "
+                f"{place} {row.line} has {count} cells, but {model_name} has {used_width(model)}. Give "
                 "every column a name and every row a cell for it, quote cells that contain the delimiter, "
                 "and remove notes below the table. dataset.delimiter or dataset.skip_rows may settle it."
             )
@@ -102,16 +106,12 @@ def _read_blocks(
 
     blocks, lines = [], []
     rows = chain([first], rows)
-    while batch := list(islice(rows, 1 + _BLOCK_CELLS // max(width, 1))):
+    while batch := list(islice(rows, _BLOCK_ROWS)):
         lines += [row.line for row in batch]
         check_size(source, len(lines), width)
         cells = [row.cells if len(row.cells) == width else fitted(row) for row in batch]
         blocks.append(np.array(cells, dtype=np.dtypes.StringDType()))
     return blocks, np.array(lines)
-
-
-def _used_width(cells: list[str]) -> int:
-    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
 
 
 def _without_blank_columns(

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     StrictBool,
     StrictFloat,
@@ -15,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from qmlcli.spec.base import BARE_WORD, BY_KIND, Count, Index, Number, Section, Seed, SpecPath
+from qmlcli.spec.base import BARE_WORD, BY_KIND, NUMERIC, Count, Index, Number, Section, Seed, SpecPath
 from qmlcli.support.errors import InputError
 
 Task = Literal["classification", "regression", "unsupervised"]
@@ -48,6 +49,14 @@ def _expecting(wanted: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
+def _one_character(delimiter: str) -> str:
+    if delimiter in ("tab", r"\t"):
+        return "\t"
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise ValueError('expected one character, such as ";", or the word tab')
+    return delimiter
+
+
 def _known_charset(name: str) -> str:
     try:
         "".encode(name)
@@ -56,11 +65,13 @@ def _known_charset(name: str) -> str:
     return codecs.lookup(name).name
 
 
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
+
 ColumnKey = Annotated[StrictInt | str, _expecting("a column's name or position")]
 CellValue = Annotated[StrictBool | StrictInt | StrictFloat | str, _expecting("a word or a number")]
-Rows = Annotated[Count, Field(ge=2, le=MAX_ROWS)]
-Spread = Annotated[Number, Field(ge=0, le=1e6)]
-Folds = Annotated[Count, Field(ge=2, le=10_000)]
+Rows = Annotated[int, Field(ge=2, le=MAX_ROWS), NUMERIC]
+Spread = Annotated[float, Field(ge=0, le=1e6), NUMERIC]
+Folds = Annotated[int, Field(ge=2, le=10_000), NUMERIC]
 
 
 class GeneratedSet(Section):
@@ -77,7 +88,7 @@ class Circles(GeneratedSet):
     """Points in all."""
     noise: Spread = 0.08
     """Standard deviation of the Gaussian noise on each coordinate."""
-    factor: Annotated[Number, Field(ge=0, lt=1)] = 0.5
+    factor: Annotated[float, Field(ge=0, lt=1), NUMERIC] = 0.5
     """Radius of the inner ring. The outer one has radius 1."""
 
 
@@ -99,7 +110,7 @@ class Blobs(GeneratedSet):
     """Points in all, shared evenly among the classes."""
     features: Count = 2
     """Coordinates of each point."""
-    classes: Annotated[Count, Field(ge=2, le=1000)] = 2
+    classes: Annotated[int, Field(ge=2, le=1000), NUMERIC] = 2
     """Clouds. Their centres lie in random directions, about 2 apart."""
     noise: Spread = 0.4
     """Standard deviation of each coordinate around its centre."""
@@ -118,7 +129,7 @@ class Circle(GeneratedSet):
     kind: Literal["circle"] = "circle"
     train_rows: Rows = 200
     """Training points."""
-    test_rows: Annotated[Index, Field(le=MAX_ROWS)] = 4000
+    test_rows: Annotated[int, Field(ge=0, le=MAX_ROWS), NUMERIC] = 4000
     """Test points."""
 
     @model_validator(mode="after")
@@ -131,23 +142,23 @@ class Adhoc(GeneratedSet):
     """The data of Havlíček et al.: angles in [0, 2π) that the ZZ map with 2 repetitions separates."""
 
     kind: Literal["adhoc"] = "adhoc"
-    features: Annotated[Count, Field(le=10)] = 2
+    features: Annotated[int, Field(ge=2, le=10), NUMERIC] = 2
     """Angles in each point, and so qubits."""
-    train_per_class: Annotated[Count, Field(le=50_000)] = 20
+    train_per_class: Annotated[int, Field(ge=1, le=50_000), NUMERIC] = 20
     """Training points in each of the two classes."""
-    test_per_class: Annotated[Index, Field(le=50_000)] = 5
+    test_per_class: Annotated[int, Field(ge=0, le=50_000), NUMERIC] = 5
     """Test points in each class. None of them is also a training point."""
-    gap: Annotated[Number, Field(ge=0, lt=1)] = 0.3
+    gap: Annotated[float, Field(ge=0, lt=1), NUMERIC] = 0.3
     """Class 0 has an expectation above `gap`, and class 1 below `-gap`. More features need a smaller gap."""
 
 
 class TabularSet(Section):
     kind: str
-    columns: Annotated[tuple[ColumnKey, ...], Field(min_length=1)] | None = None
+    columns: Annotated[tuple[ColumnKey, ...], Field(min_length=1), ONE_OR_MORE] | None = None
     """The feature columns, in order, by name or position (0 the first). By default, all but the label."""
-    drop: tuple[ColumnKey, ...] = ()
+    drop: Annotated[tuple[ColumnKey, ...], ONE_OR_MORE] = ()
     """Columns to leave out, by name or position."""
-    classes: Annotated[tuple[CellValue, ...], Field(min_length=1)] | None = None
+    classes: Annotated[tuple[CellValue, ...], Field(min_length=1), ONE_OR_MORE] | None = None
     """Keep only the rows with these labels."""
     subsample: Rows | None = None
     """Keep this many rows, drawn by the run's seed with the classes in proportion."""
@@ -166,15 +177,15 @@ class FileLayout(Section):
     """Whether the first row names the columns. Without a header they are called x0, x1 and so on."""
     skip_rows: Index | None = None
     """Lines above the table, such as a title."""
-    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
-    """The character between cells. A space stands for any run of spaces."""
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = None
+    """The character between cells, or `tab`. A space stands for any run of spaces."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other of the two may then separate thousands."""
     charset: Annotated[str, AfterValidator(_known_charset)] = "utf-8"
     """The character set of a text file, such as `cp1252` or `utf-16`."""
-    sheet: str | None = None
+    sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     """The sheet of a workbook, where several hold data."""
-    missing_values: tuple[CellValue, ...] | None = None
+    missing_values: Annotated[tuple[CellValue, ...], ONE_OR_MORE] | None = None
     """What marks a missing value, besides an empty cell. By default: NA, N/A, #N/A, NaN, null and ?."""
 
 
@@ -188,10 +199,10 @@ class File(FileLayout, TabularSet):
     """The column to predict, by name or position (0 the first, -1 the last). Supervised models need it."""
     test_path: SpecPath | None = None
     """A second file with the same columns, whose rows are the test rows. `subsample` leaves it whole."""
-    categorical: tuple[ColumnKey, ...] = ()
+    categorical: Annotated[tuple[ColumnKey, ...], ONE_OR_MORE] = ()
     """Columns to read as text although they hold numbers, such as postcodes."""
     merge_spellings: StrictBool | None = None
-    """Whether values such as `Yes` and `yes`, or `1` and `1.0`, are one class. By default this is asked."""
+    """Whether values such as `Yes` and `yes`, or `1` and `1.0`, are the same. Unset, they are refused."""
     drop_incomplete: StrictBool = False
     """Leave out the rows that lack a label or a feature, and say how many there were."""
 
@@ -210,7 +221,7 @@ class Preprocess(Section):
     """Keep this many principal components."""
     pca_standardize: StrictBool = True
     """Give the columns unit variance before PCA, so that their units do not matter."""
-    polynomial: Annotated[Count, Field(le=20)] | None = None
+    polynomial: Annotated[int, Field(ge=1, le=20), NUMERIC] | None = None
     """Add every product of the features up to this degree."""
     scale: Annotated[
         tuple[Number, Number] | Literal["standard", "none"] | None,
@@ -231,11 +242,11 @@ class Preprocess(Section):
 class Evaluation(Section):
     """Which rows train and which test. Classes keep their proportions on both sides."""
 
-    test_size: Annotated[Number, Field(ge=0, lt=1)] | None = None
+    test_size: Annotated[float, Field(ge=0, lt=1), NUMERIC] | None = None
     """The share of rows held out: by default 0.3, or the data set's own test rows. 0 holds out none."""
     folds: Folds | None = None
     """Cross-validate instead, with each fold an ordinary run."""
-    repeats: Annotated[Count, Field(le=1000)] = 1
+    repeats: Annotated[int, Field(ge=1, le=1000), NUMERIC] = 1
     """How many times the rows are dealt into folds afresh."""
     fold: Index | None = None
     """Run only this one of the `folds` times `repeats` splits, counted from 0."""
