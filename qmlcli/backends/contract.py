@@ -66,6 +66,8 @@ class Backend(ABC):
     seed: int = 0
     workspace: Workspace = field(default_factory=Workspace)
     usage: Usage = field(default_factory=Usage)
+    # Jobs that a detached `measure` left running. While there are any, its values are placeholders.
+    pending_jobs: list[str] = field(default_factory=list)
 
     @abstractmethod
     def measure(self, requests: Sequence[Request]) -> list[Array]:
@@ -100,7 +102,7 @@ class Backend(ABC):
             weights: Array, *, batch: Array | None = None, gradient: bool = False, draw: int = 0
         ) -> tuple[Array, Pullback]:
             nodes = circuit.tape.evaluate(rows if batch is None else rows[batch], weights)
-            shifted = _trainable_columns(circuit) if gradient else []
+            shifted = trainable_columns(circuit) if gradient else []
             angles = nodes[circuit.tape.outputs].T
             values, slopes = self._measure_shifted(circuit.template, angles, terms, shifted, draw)
 
@@ -141,7 +143,7 @@ class Backend(ABC):
         nodes = circuit.tape.evaluate(rows, weights)
         angles = nodes[circuit.tape.outputs].T
         first, second = np.triu_indices(len(rows), 1)
-        shifted = _trainable_columns(circuit) if gradient else []
+        shifted = trainable_columns(circuit) if gradient else []
         values, slopes = self._measure_pairs(circuit, angles[first], angles[second], shifted, draw)
         matrix = np.eye(len(rows))
         matrix[first, second] = matrix[second, first] = values
@@ -191,5 +193,5 @@ def gate_angles(circuit: Circuit, weights: Array, rows: Array) -> Array:
     return unrolled(circuit).tape.angles(unrolled_rows(circuit, rows), weights)
 
 
-def _trainable_columns(circuit: Circuit) -> list[int]:
+def trainable_columns(circuit: Circuit) -> list[int]:
     return [column for column, gate in enumerate(circuit.variable_gates) if gate.is_trainable]
