@@ -45,7 +45,10 @@ class Expectations(Protocol):
     def __call__(
         self, weights: Array, *, batch: Array | None = None, gradient: bool = False, draw: int = 0
     ) -> tuple[Array, Pullback]:
-        """Rows (those in `batch`) by terms. The pullback is for use once, and only after `gradient=True`."""
+        """Rows (those in `batch`) by terms. The pullback is for use once, and only after `gradient=True`.
+
+        Without a gradient, `weights` may be a stack of vectors: their blocks of rows follow one another.
+        """
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,8 @@ class Backend(ABC):
         def evaluate(
             weights: Array, *, batch: Array | None = None, gradient: bool = False, draw: int = 0
         ) -> tuple[Array, Pullback]:
-            nodes = circuit.tape.evaluate(rows if batch is None else rows[batch], weights)
+            chosen = rows if batch is None else rows[batch]
+            nodes = np.hstack([circuit.tape.evaluate(chosen, each) for each in np.atleast_2d(weights)])
             shifted = trainable_columns(circuit) if gradient else []
             angles = nodes[circuit.tape.outputs].T
             values, slopes = self._measure_shifted(circuit.template, angles, terms, shifted, draw)

@@ -20,6 +20,12 @@ def sample_fractions(probabilities: Array, shots: int, rng: np.random.Generator)
     return rng.binomial(shots, _steadied(probabilities)) / shots
 
 
+def sample_outcomes(probabilities: Array, shots: int | Array, rng: np.random.Generator) -> Array:
+    """Counts, as rows by outcomes."""
+    chances = _steadied(probabilities)
+    return rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True))
+
+
 def sample_terms(
     exact: Callable[[Array, Terms], Array], angles: Array, terms: Terms, shots: int, rng: np.random.Generator
 ) -> Array:
@@ -34,8 +40,7 @@ def sample_terms(
     table = _value_table(terms, qubits)
     estimates = []
     for chunk in np.array_split(angles, 1 + len(angles) * len(outcomes) // _CHUNK_VALUES):
-        chances = _steadied(exact(chunk, outcomes))
-        estimates.append(rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True)) @ table / shots)
+        estimates.append(sample_outcomes(exact(chunk, outcomes), shots, rng) @ table / shots)
     return np.concatenate(estimates)
 
 

@@ -1,6 +1,6 @@
 """Limits on what a spec may ask for. docs/limits.md lists them."""
 
-SPEC_BYTES = 1_000_000
+SPEC_BYTES = 100_000
 SPEC_DEPTH = 20
 SPEC_VALUES = 100_000
 RUNS = 20_000

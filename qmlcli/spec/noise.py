@@ -31,7 +31,7 @@ class ErrorRates(Section):
 
 @cache
 def fake_devices() -> dict[str, Path]:
-    """The folder of each snapshot in qiskit-ibm-runtime, which would take a second to import."""
+    """The folder of each snapshot in qiskit-ibm-runtime, found without the second that importing it takes."""
     package = find_spec("qiskit_ibm_runtime")
     assert package and package.origin
     snapshots = Path(package.origin).parent.glob("fake_provider/backends/*/props_*.json")
@@ -46,7 +46,8 @@ def _one_form(value: Any, info: ValidationInfo) -> Any:
         if value.endswith(".json"):
             raise ValueError(f"to use a saved calibration, write {{calibration: {value}}}")
         if value not in fake_devices():
-            raise ValueError(f"'{value}' is not a bundled device. {suggestion(value, fake_devices())}")
+            nearest = suggestion(value.replace("ibm_", "fake_"), fake_devices())
+            raise ValueError(f"'{value}' is not a bundled device. {nearest}")
         return value
     if not isinstance(value, dict):
         raise ValueError(

@@ -38,10 +38,7 @@ class Prepared:
 
     def values(self, angles: Array) -> Array:
         """The rows of values for `circuit.parameters`, of which the transpiler may have deleted some."""
-        if not np.isfinite(angles).all():
-            raise RunError(
-                "A gate angle is not a finite number. Scale the features, or lower the learning rate."
-            )
+        require_finite(angles)
         return angles[:, [column_of(parameter) for parameter in self.circuit.parameters]]
 
     @cached_property
@@ -114,6 +111,11 @@ def prepare(device: Device, template: Circuit, terms: Terms) -> Prepared:
     return _transpiled(device, template.n_qubits, template.n_features, template.gates, measured_qubits(terms))
 
 
+def require_finite(*angles: Array) -> None:
+    if not all(np.isfinite(each).all() for each in angles):
+        raise RunError("A gate angle is not a finite number. Scale the features, or lower the learning rate.")
+
+
 def column_of(parameter: Parameter) -> int:
     """The column of angles that the parameter x[i] stands for."""
     return int(parameter.name[2:-1])
@@ -124,7 +126,7 @@ def _transpiled(
     device: Device, n_qubits: int, n_features: int, gates: tuple[Gate, ...], measured: tuple[int, ...]
 ) -> Prepared:
     target = device.target
-    ways_out = "Use a larger device, or fewer features (preprocess.pca)."
+    ways_out = "Use another device, or fewer features (preprocess.pca)."
     if target.num_qubits and n_qubits > target.num_qubits:
         raise InputError(
             f"The circuit has {n_qubits} qubits, and the device ({device.description}) "
@@ -137,7 +139,8 @@ def _transpiled(
         native = generate_preset_pass_manager(2, target=target, seed_transpiler=_TRANSPILER_SEED).run(circuit)
     except TranspilerError as error:
         raise InputError(
-            f"The circuit does not fit the device ({device.description}): {error.message} {ways_out}"
+            f"The circuit does not fit the working gates of the device ({device.description}): "
+            f"{error.message.rstrip('.')}. {ways_out}"
         ) from None
     native.global_phase = 0  # it could hold parameters that no gate has
     prepared = Prepared(native, device)
