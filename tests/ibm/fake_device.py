@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -76,13 +77,15 @@ class FakeDevice:
             values = item.circuit_arguments
         values = values.reshape(int(np.prod(item.shape)), item.circuit.num_parameters).astype(float)
         qubits, distributions = _distributions(item.circuit, values)
-        bits = [self._sample(*each, qubits, shots) for each in zip(values, distributions, strict=True)]
+        bits, seen = [], Counter()
+        for row, distribution in zip(values, distributions, strict=True):
+            # Seeded by the row: however rows are packed or sent again, an unbroken run's shots come back.
+            seen[seed := zlib.crc32(row.round(9).tobytes())] += 1
+            bits.append(self._sample(distribution, qubits, shots, np.random.default_rng([seed, seen[seed]])))
         results[item.circuit.cregs[0].name] = np.reshape(bits, (*item.shape, shots, len(qubits)))
         return {name: CompressedTensorModel.from_numpy(array) for name, array in results.items()}
 
-    def _sample(self, values, distribution, qubits, shots):
-        # Seeded by the row alone: however rows are packed or sent again, an unbroken run's shots come back.
-        rng = np.random.default_rng(zlib.crc32(values.round(9).tobytes()))
+    def _sample(self, distribution, qubits, shots, rng):
         outcomes = rng.choice(len(distribution), shots, p=distribution / distribution.sum())
         bits = outcomes[:, None] >> np.arange(len(qubits)) & 1
         return (bits ^ (rng.random(bits.shape) < self.flip_chances[qubits, bits])).astype(bool)
