@@ -17,7 +17,8 @@ from qmlcli.backends.devices.prepared import Prepared
 from qmlcli.backends.devices.readout import outcome_table
 from qmlcli.backends.devices.simulated import SimulatedDevice, pieces, request_bytes
 from qmlcli.backends.sampling import shot_stream
-from qmlcli.support.arrays import Array
+from qmlcli.support.arrays import Array, digest
+from qmlcli.support.checkpoints import Checkpoint
 from qmlcli.support.errors import RunError
 
 # Aer seeds row i with seed + 2113 i, and where it runs shots one by one, shot j with that + j.
@@ -49,21 +50,30 @@ class AerBackend(SimulatedDevice):
         return [self._measure(request) for request in requests]
 
     def _measure(self, request: Request) -> Array:
-        prepared, shots = self.prepare(request.template, request.terms), self.spec.shots
+        prepared = self.prepare(request.template, request.terms)
         self.require_memory(prepared, self._working_bytes(prepared))
         factors, bound = self.factors(prepared, request.terms), prepared.values(request.angles)
         rng = shot_stream(self.seed, request.key)
+        checkpoint = Checkpoint(self.workspace.checkpoints, digest(request.key, self.seed, self.spec))
         values = np.empty((len(bound), len(request.terms)))
         for part in pieces("Running on Aer", len(bound), self._rows_a_call(prepared)):
-            results = self._run(prepared, bound[part], int(rng.integers(2**62)))
-            if shots:
-                counts = Counts.of_tallies([each.counts for each in results], len(prepared.measured))
-                values[part] = counts.values(factors)
-            else:
-                as_read = outcome_table(np.einsum("btr,nbr->nbt", prepared.confusion, factors))
-                values[part] = np.array([each.probabilities for each in results]) @ as_read.T
+            seed = int(rng.integers(2**62))
+            if (piece := next(checkpoint.saved, None)) is None:
+                checkpoint.append(
+                    piece := self._values(prepared, self._run(prepared, bound[part], seed), factors)
+                )
+            values[part] = piece
         self.record(request.template, prepared, len(bound))
         return values
+
+    def _values(self, prepared: Prepared, results: list[Any], factors: Array) -> Array:
+        if self.spec.shots:
+            return Counts.of_tallies([each.counts for each in results], len(prepared.measured)).values(
+                factors
+            )
+        chances = np.array([each.probabilities for each in results])
+        as_read = np.einsum("btr,nbr->nbt", prepared.confusion, factors)
+        return np.hstack([chances @ outcome_table(term[None]).T for term in as_read])
 
     def _run(self, prepared: Prepared, bound: Array, seed: int) -> list[Any]:
         simulator, circuit = _set_up(prepared, self.method(prepared), self.spec.shots is not None)

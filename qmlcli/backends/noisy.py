@@ -82,18 +82,12 @@ class NoisySimulator(SimulatedDevice):
         self.require_memory(prepared, _working_bytes(prepared))
         require_finite(angles)
         noisy, factors = noisy_circuit(prepared), self.factors(prepared, terms)
+        effects = noisy.outcome_effects if shots else noisy.effects_of(factors)
+        rng, worth = shot_stream(self.seed, request.key), outcome_table(factors).T
         values = np.empty((len(angles), len(terms)))
-        parts = pieces("Simulating noise", len(angles), _rows_a_piece(noisy, 2**noisy.width))
-        if shots is None:
-            effects = noisy.effects_of(factors)
-            for part in parts:
-                values[part] = noisy.expect(angles[part], effects)
-        else:
-            rng, table = shot_stream(self.seed, request.key), outcome_table(factors).T / shots
-            for part in parts:
-                values[part] = (
-                    sample_outcomes(noisy.expect(angles[part], noisy.outcome_effects), shots, rng) @ table
-                )
+        for part in pieces("Simulating noise", len(angles), _rows_a_piece(noisy, 2**noisy.width)):
+            exact = noisy.expect(angles[part], effects)
+            values[part] = sample_outcomes(exact, shots, rng) @ worth / shots if shots else exact
         self.record(template, prepared, len(angles))
         return values
 
@@ -110,7 +104,8 @@ class NoisySimulator(SimulatedDevice):
         states = np.empty((len(left), size := density.vector_size(noisy.width)))
         for part in pieces("Simulating noisy states", len(left), _rows_a_piece(noisy, size)):
             states[part] = noisy.states(left[part])
-        effect = noisy.effects_of(factors) if shots is None else noisy.outcome_effects[:1]
+        effect = noisy.outcome_effects[:1] if shots else noisy.effects_of(factors)
+        # Filled a column at a time, in an order that the size of the pieces does not change.
         matrix = np.zeros((len(right), len(left)))
         for part in pieces("Simulating noisy overlaps", len(right), _rows_a_piece(noisy, size + len(left))):
             counts = np.arange(len(right))[part] if triangle else np.full(len(right[part]), len(left))
@@ -131,7 +126,7 @@ def _outcome_chances(
 ) -> Iterator[Array]:
     """For each of `right`, the first `count` rows by outcomes."""
     effects = noisy.outcome_effects
-    if effects.shape[1] * states.shape[1] > _PIECE_VALUES:
+    if len(effects) * states.shape[1] > _PIECE_VALUES:
         # Past seven qubits, pulling back every outcome saves little over running each pair.
         for row, count in zip(right, counts, strict=True):
             yield noisy.expect(np.hstack([left[:count], np.tile(row, (count, 1))]), effects)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qmlcli.backends import aer, make_backend
-from qmlcli.backends.contract import Request
+from qmlcli.backends.contract import Request, Workspace
 from qmlcli.backends.cost import Demand
 from qmlcli.circuits.circuit import NO_WEIGHTS, Circuit, Gate, rotation
 from qmlcli.circuits.encodings import build_encoding
@@ -10,6 +10,7 @@ from qmlcli.circuits.expressions import feature
 from qmlcli.circuits.terms import Term, outcome
 from qmlcli.spec.backends import AerSpec, SimulatorSpec
 from qmlcli.spec.circuits import ZZMap
+from qmlcli.support import checkpoints
 from qmlcli.support.errors import InputError
 
 RATES = {"one_qubit": 0.02, "two_qubit": 0.05, "readout": 0.03}
@@ -70,3 +71,26 @@ def test_a_hundred_qubits_with_mitigation():
     )
     assert raw == pytest.approx([-0.98, 0.99**100], abs=0.08)
     assert mitigated == pytest.approx([-1, 1], abs=0.25)
+
+
+def test_an_interrupted_kernel_resumes_with_the_same_shots(tmp_path, monkeypatch):
+    monkeypatch.setattr(aer, "_CALL_ROWS", 2)
+    monkeypatch.setattr(checkpoints, "INTERVAL_SECONDS", 0)
+    run, calls = aer.AerSimulator.run, []
+
+    def kernel(folder):
+        backend = make_backend(AerSpec(noise=RATES, shots=100), 0, Workspace(checkpoints=folder))
+        return backend.overlaps(zz(2), NO_WEIGHTS, np.linspace(0, 1, 10).reshape(5, 2), None)
+
+    def stop_at_the_fourth(*arguments, **options):
+        calls.append(options)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return run(*arguments, **options)
+
+    unbroken = kernel(None)
+    monkeypatch.setattr(aer.AerSimulator, "run", stop_at_the_fourth)
+    with pytest.raises(KeyboardInterrupt):
+        kernel(tmp_path)
+    assert np.array_equal(kernel(tmp_path), unbroken)
+    assert len(calls) == 6

@@ -23,14 +23,14 @@ class NoisyCircuit:
         self.prepared = prepared
         self.width = len(prepared.used)
         self._measured = [prepared.used[qubit] for qubit in prepared.measured]
-        self._steps = [step for gate in prepared.gates for step in self._steps_of(gate)]
+        self.steps = [step for gate in prepared.gates for step in self._steps_of(gate)]
         self._all_zeros = np.ones((1, 2**self.width))
         # For each bit: the parts along I and Z (rows) of reading 0 and of reading 1 (columns).
         self._readings = _TO_PAULI @ prepared.confusion
 
     @cached_property
     def program(self) -> Program:
-        return Program(self.width, self._steps)
+        return Program(self.width, self.steps)
 
     def effects_of(self, factors: Array) -> Array:
         """Terms, given by their `bit_factors`, as the operators that noisy readout really measures."""
@@ -75,7 +75,7 @@ def noisy_circuit(prepared: Prepared) -> NoisyCircuit:
 @lru_cache(maxsize=4)
 def _halves(circuit: NoisyCircuit, n_columns: int) -> tuple[Program, Program]:
     """Cut after the last turn by the first row's angles. The barrier keeps the second row's beyond it."""
-    steps = circuit._steps
+    steps = circuit.steps
     firsts = [i for i, step in enumerate(steps) if isinstance(step, Turn) and step.column < n_columns]
     cut = max(firsts, default=-1) + 1
     assert all(step.column < n_columns for step in steps[:cut] if isinstance(step, Turn))

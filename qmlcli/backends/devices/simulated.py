@@ -76,8 +76,8 @@ class SimulatedDevice(Backend):
 
 def request_bytes(demand: Demand) -> float:
     """The angles and the values of one call by the general route, with the copies made of them."""
-    templates = demand.requests
-    return 8.0 * demand.rows_a_request * (4 * templates[0][0].n_features + 2 * len(demand.terms or "1") + 2)
+    n_angles, n_terms = demand.requests[0][0].n_features, len(demand.terms) if demand.terms else 1
+    return 8.0 * demand.rows_a_request * (4 * n_angles + 2 * n_terms + 2)
 
 
 def pieces(description: str, total: int, size: int) -> Iterator[slice]:
