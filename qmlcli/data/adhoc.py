@@ -18,7 +18,8 @@ Expectation = Callable[[Array], Array]
 
 def adhoc_regions(spec: Adhoc, points: Array) -> Array:
     """The expectation at each point: class 0 lies above `spec.gap`, and class 1 below `-spec.gap`."""
-    expectation = _random_expectation(spec.features, np.random.default_rng(spec.seed or 0))
+    assert spec.seed is not None, "the regions belong to one seed, so the spec must be resolved"
+    expectation = _random_expectation(spec.features, np.random.default_rng(spec.seed))
     points = np.asarray(points, dtype=float)
     batches = 1 + len(points) * 2**spec.features // _BATCH_AMPLITUDES
     return np.concatenate([expectation(batch) for batch in np.array_split(points, batches)])
