@@ -59,18 +59,14 @@ class AerBackend(SimulatedDevice):
         for part in pieces("Running on Aer", len(bound), self._rows_a_call(prepared)):
             seed = int(rng.integers(2**62))
             if (piece := next(checkpoint.saved, None)) is None:
-                checkpoint.append(
-                    piece := self._values(prepared, self._run(prepared, bound[part], seed), factors)
-                )
+                checkpoint.append(piece := self._values(prepared, self._run(prepared, bound[part], seed), factors))
             values[part] = piece
         self.record(request.template, prepared, len(bound))
         return values
 
     def _values(self, prepared: Prepared, results: list[Any], factors: Array) -> Array:
         if self.spec.shots:
-            return Counts.of_tallies([each.counts for each in results], len(prepared.measured)).values(
-                factors
-            )
+            return Counts.of_tallies([each.counts for each in results], len(prepared.measured)).values(factors)
         chances = np.array([each.probabilities for each in results])
         as_read = np.einsum("btr,nbr->nbt", prepared.confusion, factors)
         return np.hstack([chances @ outcome_table(term[None]).T for term in as_read])

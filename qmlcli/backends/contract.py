@@ -90,9 +90,8 @@ class Backend(ABC):
         circuits = sum(demand.circuits for demand in demands)
         return Cost(circuits=circuits, shots=circuits * (self.spec.shots or 0))
 
-    def authorise(self, demands: Sequence[Demand]) -> None:
-        """Refuses, before anything runs, the demands of a whole command if they cannot be met."""
-        self.estimate(demands)
+    def authorise(self, cost: Cost) -> None:  # noqa: B027
+        """Refuses, before anything runs, a whole command whose cost is over its budget."""
 
     def provenance(self) -> dict[str, Any]:
         """What provenance.json should say of the work done so far, as plain data. Never a credential."""
@@ -119,9 +118,7 @@ class Backend(ABC):
 
         return evaluate
 
-    def overlaps(
-        self, circuit: Circuit, weights: Array, rows: Array, others: Array | None, draw: int = 0
-    ) -> Array:
+    def overlaps(self, circuit: Circuit, weights: Array, rows: Array, others: Array | None, draw: int = 0) -> Array:
         """|<other|row>|² for rows by others. Among the rows alone, one triangle is measured and the diagonal is 1."""
         if others is None:
             return self._overlaps_among(circuit, weights, rows, draw, gradient=False)[0]

@@ -64,6 +64,7 @@ class Cost:
 class Usage:
     circuits: int = 0
     shots: int = 0
+    reused: int = 0  # further circuits, whose values an earlier run had measured
 
     def add(self, circuits: int, shots_each: int | None) -> None:
         self.circuits += circuits

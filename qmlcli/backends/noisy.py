@@ -44,9 +44,7 @@ class NoisySimulator(SimulatedDevice):
     def measure(self, requests: Sequence[Request]) -> list[Array]:
         return [self._measure(request) for request in requests]
 
-    def overlaps(
-        self, circuit: Circuit, weights: Array, rows: Array, others: Array | None, draw: int = 0
-    ) -> Array:
+    def overlaps(self, circuit: Circuit, weights: Array, rows: Array, others: Array | None, draw: int = 0) -> Array:
         left = gate_angles(circuit, weights, rows)
         if others is not None:
             return self._pairs(circuit, left, gate_angles(circuit, weights, others), draw, triangle=False)
@@ -121,9 +119,7 @@ class NoisySimulator(SimulatedDevice):
         return matrix.T
 
 
-def _outcome_chances(
-    noisy: NoisyCircuit, states: Array, left: Array, right: Array, counts: Array
-) -> Iterator[Array]:
+def _outcome_chances(noisy: NoisyCircuit, states: Array, left: Array, right: Array, counts: Array) -> Iterator[Array]:
     """For each of `right`, the first `count` rows by outcomes."""
     effects = noisy.outcome_effects
     if len(effects) * states.shape[1] > _PIECE_VALUES:

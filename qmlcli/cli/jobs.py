@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qmlcli.cli.console import print_table
 from qmlcli.support.errors import QmlError, QmlWarning
 
 if TYPE_CHECKING:
@@ -58,12 +59,6 @@ def _row(entry: Entry) -> dict[str, object]:
 
 
 def _print_table(rows: list[dict[str, object]]) -> None:
-    """Without wrapping, so that an id can be copied."""
     names = [name for name in rows[0] if name != "billed"]
-    lines = [names]
-    for row in rows:
-        shown = row if row["billed"] else row | {"qpu_seconds": f"about {row['qpu_seconds']}"}
-        lines.append([str(shown[name]) for name in names])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    shown = (row if row["billed"] else row | {"qpu_seconds": f"about {row['qpu_seconds']}"} for row in rows)
+    print_table(names, [[str(row[name]) for name in names] for row in shown])

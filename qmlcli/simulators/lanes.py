@@ -10,33 +10,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     intrinsic,
     lower_builtin,
+    lower_getattr,
     models,
-    overload_attribute,
     register_model,
     type_callable,
 )
 
+from qmlcli.simulators.jit import compiled as compiled
+from qmlcli.simulators.jit import helper, inlined
 from qmlcli.support.arrays import Array
 
 LANES = 8
-
-# For loops called from Python. They allocate nothing, so they go without reference counting.
-compiled: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-# For functions that only other compiled code calls: without Python wrappers they compile sooner.
-helper: Callable[[Any], Any] = numba.njit(
-    error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
-inlined: Callable[[Any], Any] = numba.njit(
-    error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
-)
 
 Real = Any
 Complex = Any
@@ -137,11 +129,7 @@ def _multiply_add(builder: Any, a: list[Any], b: list[Any], total: list[Any]) ->
 
 def _rounded_down(builder: Any, a: list[Any]) -> list[Any]:
     name = f"llvm.floor.v{LANES}f64"
-    return [
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), name), a
-        )
-    ]
+    return [builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), name), a)]
 
 
 fma = _operation(_multiply_add, arity=3)  # a * b + c, in fused steps only
@@ -150,11 +138,18 @@ times_i = _operation(lambda builder, a: [builder.fneg(a[1]), a[0]], arity=1)
 floor = _operation(_rounded_down, arity=1)
 splat = _operation(lambda builder, a: a, arity=1)  # a plain number in every lane
 complex_of = _operation(lambda builder, real, imag: real + imag, _COMPLEX)
-_real = _operation(lambda builder, a: a[:1], _REAL, arity=1)
-_imag = _operation(lambda builder, a: a[1:], _REAL, arity=1)
 
-overload_attribute(_Lanes, "real", inline="always")(lambda z: lambda z: _real(z))
-overload_attribute(_Lanes, "imag", inline="always")(lambda z: lambda z: _imag(z))
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = _COMPLEX
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        return _REAL if name in ("real", "imag") else None
+
+
+lower_getattr(_Lanes, "real")(lambda context, builder, kind, value: builder.extract_value(value, 0))
+lower_getattr(_Lanes, "imag")(lambda context, builder, kind, value: builder.extract_value(value, 1))
 type_callable(operator.neg)(lambda context: lambda a: _widest(a))
 lower_builtin(operator.neg, _Lanes)(_generator(_negation))
 
@@ -192,21 +187,22 @@ load = _loader(_COMPLEX, 2)
 load_real = _loader(_REAL, 1)
 
 
-@intrinsic
+_intrinsic: Callable[[Any], Any] = intrinsic  # callers leave out the first argument
+
+
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Writes the index-th Complex, or the index-th Real (or plain number), of the array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         parts = _parts(context, builder, value, values[2])
-        for part, address in zip(
-            parts, _addresses(context, builder, signature, values, len(parts)), strict=True
-        ):
+        for part, address in zip(parts, _addresses(context, builder, signature, values, len(parts)), strict=True):
             builder.store(part, address, align=8)
 
     return types.none(array, index, value), generate
 
 
-@intrinsic
+@_intrinsic
 def bit_count(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
 

@@ -22,9 +22,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="qmlcli")
 
 
-def spread(
-    work: Callable[[int, int], object], n_items: int, cost_each: float, most: int | None = None
-) -> None:
+def spread(work: Callable[[int, int], object], n_items: int, cost_each: float, most: int | None = None) -> None:
     """Calls `work(start, stop)` on ranges that cover the items, in parallel where that pays."""
     n_threads = min(most or n_items, thread_count(), n_items, int(n_items * cost_each / _WORTH_A_THREAD))
     if n_threads <= 1:

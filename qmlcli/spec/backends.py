@@ -5,7 +5,17 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from qmlcli.spec import limits
-from qmlcli.spec.base import BARE_WORD, BY_KIND, Count, Fraction, Incidental, Index, Positive, Section
+from qmlcli.spec.base import (
+    BARE_WORD,
+    BY_KIND,
+    Count,
+    Fraction,
+    Incidental,
+    Index,
+    Positive,
+    Section,
+    default_kind,
+)
 from qmlcli.spec.noise import NoiseSpec
 
 Shots = Annotated[Count, Field(le=limits.SHOTS)]
@@ -94,4 +104,4 @@ class IbmSpec(_Backend):
         return self
 
 
-BackendSpec = Annotated[SimulatorSpec | AerSpec | IbmSpec, BY_KIND, BARE_WORD]
+BackendSpec = Annotated[SimulatorSpec | AerSpec | IbmSpec, BY_KIND, BARE_WORD, default_kind("simulator")]

@@ -1,9 +1,21 @@
 """What all sections of a spec share."""
 
+import math
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 
 class Section(BaseModel):
@@ -19,7 +31,28 @@ class Incidental:
 
 
 def _word_as_kind(value: Any) -> Any:
-    return {"kind": value} if isinstance(value, str) else value
+    if isinstance(value, str):
+        return {"kind": value.lower()}
+    if isinstance(value, dict) and isinstance(value.get("kind"), str):
+        return value | {"kind": value["kind"].lower()}
+    return value
+
+
+def default_kind(kind: str) -> BeforeValidator:
+    """Annotates a union of sections, so that a mapping may leave this kind unsaid."""
+    return BeforeValidator(lambda value: {"kind": kind} | value if isinstance(value, dict) else value)
+
+
+def expecting(wanted: str) -> WrapValidator:
+    """One message for a union, in place of one for each of its members."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"expected {wanted}") from None
+
+    return WrapValidator(validate)
 
 
 # Annotate a union of sections with both: `Annotated[A | B, BY_KIND, BARE_WORD]`.
@@ -32,7 +65,13 @@ def _beside_spec(path: Path, info: ValidationInfo) -> Path:
     return (folder / path.expanduser()).resolve()
 
 
-def _not_a_switch(value: Any) -> Any:
+_MULTIPLE_OF_PI = re.compile(r"(-?)(\d*\.?\d+)? ?\*? ?(?:pi|π)(?: ?/ ?([1-9]\d*))?")
+
+
+def _as_number(value: Any) -> Any:
+    if isinstance(value, str) and (match := _MULTIPLE_OF_PI.fullmatch(value)):
+        sign, factor, divisor = match.groups()
+        return float(sign + (factor or "1")) * math.pi / float(divisor or 1)
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
     return value
@@ -41,7 +80,7 @@ def _not_a_switch(value: Any) -> Any:
 # A file that a spec names. Its bytes, not its place, go into the run's id.
 SpecPath = Annotated[Path, AfterValidator(_beside_spec)]
 
-NUMERIC = BeforeValidator(_not_a_switch)
+NUMERIC = BeforeValidator(_as_number)
 Number = Annotated[float, NUMERIC]
 Positive = Annotated[float, Field(gt=0), NUMERIC]
 Fraction = Annotated[float, Field(ge=0, le=1), NUMERIC]

@@ -5,7 +5,17 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from qmlcli.spec import limits
-from qmlcli.spec.base import BARE_WORD, BY_KIND, Count, Index, Number, Positive, Section, SpecPath
+from qmlcli.spec.base import (
+    BARE_WORD,
+    BY_KIND,
+    Count,
+    Index,
+    Number,
+    Positive,
+    Section,
+    SpecPath,
+    default_kind,
+)
 from qmlcli.support.errors import suggestion
 
 PATTERNS = ("full", "linear", "reverse_linear", "circular", "none")
@@ -17,9 +27,7 @@ def _pattern_or_pairs(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
     try:
         value = handler(value)
     except ValueError:
-        raise ValueError(
-            f"expected {', '.join(PATTERNS)} or pairs of qubits, as in [[0, 1], [1, 2]]"
-        ) from None
+        raise ValueError(f"expected {', '.join(PATTERNS)} or pairs of qubits, as in [[0, 1], [1, 2]]") from None
     if not isinstance(value, str) and any(first == second for first, second in value):
         raise ValueError("a pair needs two different qubits")
     return value
@@ -39,6 +47,7 @@ LOWERCASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) e
 UPPERCASE = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
 PauliWord = Annotated[str, UPPERCASE, AfterValidator(_pauli_word)]
 Repetitions = Annotated[Count, Field(le=limits.GATES)]
+Layers = Annotated[Index, Field(le=limits.GATES)]
 Qubits = Annotated[Count, Field(le=limits.QUBITS)]
 
 
@@ -165,10 +174,11 @@ EncodingSpec = Annotated[
 
 
 class _Layers(_Circuit):
-    reps: Repetitions = 3
-    """Entangling layers."""
-    entanglement: Entanglement = "reverse_linear"
-    """The (control, target) pairs of each layer."""
+    reps: Layers = 3
+    """Entangling layers. A layer of rotations comes before the first and after each."""
+    entanglement: Entanglement = "linear"
+    """The (control, target) pairs of each layer. Qiskit's default is `reverse_linear`, under which the first
+    qubit depends on all the others and a wide circuit cannot be simulated."""
 
 
 class RealAmplitudes(_Layers):
@@ -187,8 +197,8 @@ class CircuitCentric(_Layers):
     """Schuld et al.: layers of general one-qubit gates and general controlled gates."""
 
     kind: Literal["circuit_centric"] = "circuit_centric"
-    reps: Repetitions = 2
-    """Entangling layers."""
+    reps: Layers = 2
+    """Entangling layers. A layer of rotations comes before the first and after each."""
     entanglement: Entanglement = "circular"
     """The (control, target) pairs of each layer."""
 
@@ -199,4 +209,9 @@ class CustomAnsatz(_FromFile, _Circuit):
     kind: Literal["custom"] = "custom"
 
 
-AnsatzSpec = Annotated[RealAmplitudes | EfficientSU2 | CircuitCentric | CustomAnsatz, BY_KIND, BARE_WORD]
+AnsatzSpec = Annotated[
+    RealAmplitudes | EfficientSU2 | CircuitCentric | CustomAnsatz,
+    BY_KIND,
+    BARE_WORD,
+    default_kind("efficient_su2"),
+]

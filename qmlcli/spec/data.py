@@ -1,7 +1,7 @@
 """The `dataset`, `preprocess` and `evaluation` sections."""
 
 import codecs
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -10,13 +10,22 @@ from pydantic import (
     StrictBool,
     StrictFloat,
     StrictInt,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     model_validator,
 )
 
-from qmlcli.spec.base import BARE_WORD, BY_KIND, NUMERIC, Count, Index, Number, Section, Seed, SpecPath
+from qmlcli.spec.base import (
+    BARE_WORD,
+    BY_KIND,
+    NUMERIC,
+    Count,
+    Index,
+    Number,
+    Section,
+    Seed,
+    SpecPath,
+    default_kind,
+    expecting,
+)
 from qmlcli.support.errors import InputError
 
 Task = Literal["classification", "regression", "unsupervised"]
@@ -37,18 +46,6 @@ def check_size(what: str, rows: int, columns: int) -> None:
             raise InputError(f"{what} has more than the limit of {limit:,} {unit}. Make it smaller.")
 
 
-def _expecting(wanted: str) -> WrapValidator:
-    """One message for a union, in place of one for each of its members."""
-
-    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return handler(value)
-        except ValidationError:
-            raise ValueError(f"expected {wanted}") from None
-
-    return WrapValidator(validate)
-
-
 def _one_character(delimiter: str) -> str:
     if delimiter in ("tab", r"\t"):
         return "\t"
@@ -67,8 +64,8 @@ def _known_charset(name: str) -> str:
 
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 
-ColumnKey = Annotated[StrictInt | str, _expecting("a column's name or position")]
-CellValue = Annotated[StrictBool | StrictInt | StrictFloat | str, _expecting("a word or a number")]
+ColumnKey = Annotated[StrictInt | str, expecting("a column's name or position")]
+CellValue = Annotated[StrictBool | StrictInt | StrictFloat | str, expecting("a word or a number")]
 Rows = Annotated[int, Field(ge=2, le=MAX_ROWS), NUMERIC]
 Spread = Annotated[float, Field(ge=0, le=1e6), NUMERIC]
 Folds = Annotated[int, Field(ge=2, le=10_000), NUMERIC]
@@ -207,7 +204,9 @@ class File(FileLayout, TabularSet):
     """Leave out the rows that lack a label or a feature, and say how many there were."""
 
 
-DatasetSpec = Annotated[Circles | Moons | Blobs | Circle | Adhoc | Bundled | File, BY_KIND, BARE_WORD]
+DatasetSpec = Annotated[
+    Circles | Moons | Blobs | Circle | Adhoc | Bundled | File, BY_KIND, BARE_WORD, default_kind("file")
+]
 
 
 class Preprocess(Section):
@@ -225,11 +224,11 @@ class Preprocess(Section):
     """Add every product of the features up to this degree."""
     scale: Annotated[
         tuple[Number, Number] | Literal["standard", "none"] | None,
-        _expecting("[low, high], standard or none"),
+        expecting("[low, high], standard or none"),
     ] = None
     """`[low, high]` for each feature's range, `standard` for mean 0 and variance 1, or `none`.
     The default suits the encoding. Test rows may fall outside the range: they are not clipped."""
-    binarize: Annotated[Number | Literal["median"] | None, _expecting("a threshold or median")] = None
+    binarize: Annotated[Number | Literal["median"] | None, expecting("a threshold or median")] = None
     """Turn scaled values into bits for the basis encoding: 1 above this threshold, or above the `median`."""
 
     @model_validator(mode="after")

@@ -15,3 +15,4 @@ QPY_BYTES = 50_000_000
 ANGLE_DEPTH = 150
 UNITARY_QUBITS = 8
 BOND = 256
+KERNEL_FILE_ROWS = 2_000  # kernel.npz is stored up to this many training rows

@@ -1,6 +1,7 @@
 """Errors whose message is meant for the user: each names the cause and the remedy."""
 
 import difflib
+import os
 from collections.abc import Iterable
 
 
@@ -31,3 +32,19 @@ def suggestion(word: object, choices: Iterable[str], most: int = 20) -> str:
         return f"Did you mean '{by_lowercase[close[0]]}'?"
     listed = list(by_lowercase.values())
     return f"Choose from: {', '.join(listed[:most])}{', ...' if len(listed) > most else ''}."
+
+
+def explained(error: Exception) -> QmlError:
+    """Any failure as one of ours. With QML_DEBUG set, an unforeseen one keeps its traceback."""
+    if isinstance(error, QmlError):
+        return error
+    if os.environ.get("QML_DEBUG"):
+        raise error
+    if isinstance(error, MemoryError):
+        return RunError("Memory ran out. Set backend.memory to what is really free, or make the job smaller.")
+    if isinstance(error, OSError) and error.strerror:
+        return RunError(
+            f"{error.strerror}{f': {error.filename}' if error.filename else ''}. Earlier results are untouched: "
+            "make room or choose a folder that can be written, and run the same command again."
+        )
+    return RunError(f"Unexpected {type(error).__name__}: {error}. Set QML_DEBUG=1 to see where, and report it.")

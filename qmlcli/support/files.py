@@ -11,14 +11,20 @@ import numpy as np
 from qmlcli.support.arrays import Array
 
 
+def write_durably(path: Path, content: bytes) -> None:
+    """On the disk by the time it returns, so that a rename that follows never shows an empty file."""
+    path.unlink(missing_ok=True)  # never through a link
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def write_atomically(path: Path, content: bytes | str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+        write_durably(draft, content.encode() if isinstance(content, str) else content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,0 +1,5 @@
+"""`qml compare`."""
+
+
+def compare() -> None:
+    raise NotImplementedError

@@ -1,0 +1,82 @@
+"""Data goes to standard output; progress, warnings and errors go to standard error."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from qmlcli.support.text import terminal_safe
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+
+def console(stderr: bool = False) -> Console:
+    """Users' text is never read as markup, and a pipe's lines are never wrapped."""
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def styled(*parts: str | tuple[object, str]) -> Text:
+    """Plain parts, and (text, style) pairs."""
+    from rich.text import Text
+
+    return Text.assemble(*(terminal_safe(p) if isinstance(p, str) else (terminal_safe(p[0]), p[1]) for p in parts))
+
+
+def say(*parts: str | tuple[object, str], stderr: bool = False) -> None:
+    console(stderr).print(styled(*parts), soft_wrap=True)
+
+
+def complain(message: object, label: str = "error: ", style: str = "bold red") -> None:
+    for line in str(message).splitlines():
+        say((label, style), line, stderr=True)
+
+
+def warn(message: object) -> None:
+    complain(message, "note: ", "yellow")
+
+
+def print_fields(fields: Iterable[tuple[str, str]]) -> None:
+    fields = list(fields)
+    width = max((len(name) for name, _ in fields), default=0)
+    for name, value in fields:
+        say((f"  {name.ljust(width)}  ", "dim"), value)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """In aligned columns that are never cut short."""
+    lines = [[terminal_safe(cell).replace("\n", " ") for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    top, *rest = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    say((top, "bold"))
+    print("\n".join(rest))
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Shows the library's warnings and log messages as notes."""
+
+    def show(message: Any, *details: Any, **more: Any) -> None:
+        warn(message)
+
+    logger, handler = logging.getLogger("qmlcli"), _Notes()
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,5 @@
+"""`qml report`."""
+
+
+def report() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Spec in, result out: the only code that writes result folders."""

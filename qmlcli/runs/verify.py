@@ -1,0 +1,183 @@
+"""Recomputing a stored run, stage by stage. It writes nothing and submits nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from qmlcli.backends import Workspace
+from qmlcli.models.kernel_model import KernelModel
+from qmlcli.runs import provenance, stored
+from qmlcli.runs.differences import first_difference
+from qmlcli.runs.fitting import Fit, Sides, fit_run, predictions_of
+from qmlcli.runs.predict import Run
+from qmlcli.runs.problem import Problem
+from qmlcli.runs.record import kernel_arrays, metrics_of, plain, training_logs
+from qmlcli.runs.sharing import Shared
+from qmlcli.runs.stored import Predictions
+from qmlcli.spec.identity import fingerprint, hash_of_file, named_files
+from qmlcli.spec.study import with_changes
+from qmlcli.support.errors import QmlError
+
+# What only rounds, what passes through an optimiser, and what a solver settles only so far on another machine.
+ROUNDING, FITTED, SOLVER = 1e-9, 1e-6, 0.05
+_STEPS_THAT_MUST_AGREE = 3
+
+
+class Verdict(NamedTuple):
+    stage: str | None  # the first that differs
+    detail: str
+    changed_versions: dict[str, tuple[str, str]]
+
+
+@dataclass
+class Verifier:
+    run: Run
+    shared: Shared = field(default_factory=Shared)
+    data_folder: Path | None = None  # where the data files are now, if they or the run have moved
+    _stage: str = "spec"
+    _remark: str = ""
+
+    def verdict(self) -> Verdict:
+        try:
+            difference = next(filter(None, self._differences()), None)
+        except QmlError as error:
+            difference = str(error)
+        if difference is None:
+            return Verdict(None, self._remark, {})
+        then, now = self.run.provenance["versions"], provenance.versions()
+        changed = {name: (then[name], now[name]) for name in then if then[name] != now.get(name, then[name])}
+        return Verdict(self._stage, difference, changed)
+
+    def _differences(self) -> Iterator[str | None]:
+        """What each check finds, in order. Each may rely on those before it having passed."""
+        run, spec, data = self.run, self.run.spec, self.run.provenance["data"]
+        files = named_files(spec)
+        recorded = {path: data.get("files", {}).get(key, "") for key, path in files.items()}
+        if not fingerprint(spec, file_hash=recorded.__getitem__).startswith(run.id):
+            yield f"{stored.SPEC} no longer gives the id {run.id}"
+
+        self._stage = "data"
+        if self.data_folder:
+            moved = {
+                key: str(self.data_folder / path.name) for key, path in files.items() if key.startswith("dataset.")
+            }
+            spec = with_changes(spec, moved)
+        for key, path in named_files(spec).items():
+            if not path.is_file():
+                yield f"{path} is not there. If it or the run has moved, name its folder with --data"
+            if hash_of_file(path) != recorded[files[key]]:
+                yield f"{path} has changed"
+        problem = Problem.of(spec, self.shared.datasets)
+        if problem.dataset.digest != data.get("hash"):
+            yield "the rows are not those of the run"
+
+        self._stage = "split"
+        for side, rows in zip(("train", "test"), problem.split, strict=True):
+            written = run.predictions.side(test=side == "test").row
+            yield first_difference(written, problem.dataset.row_ids[rows], 0, f"the {side} row")
+
+        self._stage = "preprocessing"
+        preprocessor, *rows = problem.preprocessed(run.tuned_spec.preprocess, problem.split)
+        yield first_difference(run.json(stored.PREPROCESSING), plain(preprocessor.to_json(), 17), ROUNDING)
+        if features := run.arrays(stored.FEATURES):
+            yield first_difference(features, dict(zip(("train", "test"), rows, strict=True)), ROUNDING, "features")
+        yield from self._model_differences(problem)
+
+    def _model_differences(self, problem: Problem) -> Iterator[str | None]:
+        run, state = self.run, self.run.arrays(stored.MODEL)
+        is_trained = "history" in state
+        # An optimiser can blow up the last bit of a sum, so elsewhere its path may part from the stored one.
+        then = run.provenance
+        is_elsewhere = (
+            then.get("machine") != provenance.machine() or not then["versions"].items() <= provenance.versions().items()
+        )
+        self._stage = "weights" if is_trained else "kernel"
+        workspace = Workspace(run_folder=run.path, replay=True)
+        keeps_choice = is_trained and is_elsewhere and bool(problem.spec.grid) and problem.spec.backend.kind != "ibm"
+        chosen = with_changes(problem.spec, run.metrics.get("tuned", {})) if keeps_choice else None
+        fit = fit_run(problem, workspace, self.shared, chosen)
+        if fit.tuning:
+            self._stage = "tuning"
+            yield first_difference(run.metrics.get("tuned"), fit.tuning.best.changes, 0, "tuned")
+            yield self._log_difference(stored.TUNING, fit)
+
+        kept_model = run.model(fit.backend)
+        drift = first_difference(state, fit.model.state() | {"labels": problem.classes}, FITTED)
+        if is_trained:
+            self._stage = "weights"
+            if drift and is_elsewhere:
+                starts = (each["history"][:_STEPS_THAT_MUST_AGREE] for each in (state, fit.model.state()))
+                yield first_difference(*starts, FITTED, "history")
+                self._remark = "training takes another path on this machine, so the stored weights were used"
+                fit = self._with_stored_weights(fit)
+            else:
+                yield drift
+            yield self._log_difference(stored.HISTORY, replace(fit, model=kept_model))
+
+        self._stage = "kernel"
+        yield first_difference(
+            run.arrays(stored.KERNEL), kernel_arrays(fit), FITTED if is_trained else ROUNDING, "kernel"
+        )
+        self._stage = "weights"
+        tolerance = FITTED
+        if drift and not is_elsewhere:
+            yield drift
+        elif drift and (isinstance(kept_model, KernelModel) or not is_trained):
+            tolerance, self._remark = (
+                SOLVER,
+                self._remark or "the solver stops elsewhere on this machine, within its tolerance",
+            )
+            fit = replace(fit, outputs=Sides(fit.outputs.train, fit.outputs.test and kept_model.outputs(fit.rows[1])))
+
+        self._stage = "predictions"
+        yield _prediction_difference(run.predictions, predictions_of(problem, fit.outputs), problem, tolerance)
+
+        self._stage = "metrics"
+        recomputed = plain(metrics_of(replace(fit, model=kept_model), run.predictions))
+        unchecked = {"tuned": keeps_choice, "unmitigated": bool(drift)}
+        carried = {key: run.metrics[key] for key, skip in unchecked.items() if skip and key in run.metrics}
+        yield first_difference(run.metrics, recomputed | carried, ROUNDING)
+
+    def _with_stored_weights(self, fit: Fit) -> Fit:
+        model, (train, test) = self.run.model(fit.backend), fit.rows
+        on_train = model.remeasure(train, fit.problem.targets(fit.problem.split.train))
+        return replace(fit, model=model, outputs=Sides(on_train, model.outputs(test) if len(test) else None))
+
+    def _log_difference(self, name: str, fit: Fit) -> str | None:
+        """By the number that ends each line."""
+        with self.run.reading(name):
+            texts = (self.run.path / name).read_text(encoding="utf-8"), training_logs(fit)[name]
+            written, recomputed = (
+                np.array([line.rpartition(",")[2] for line in text.splitlines()[1:]], float) for text in texts
+            )
+        return first_difference(written, recomputed, FITTED, name)
+
+
+def _prediction_difference(
+    written: Predictions, recomputed: Predictions, problem: Problem, tolerance: float
+) -> str | None:
+    if problem.spec.model.task == "regression":
+        scale = recomputed.predicted.astype(float).std() or 1.0
+        try:
+            agrees = (
+                np.abs(written.predicted.astype(float) - recomputed.predicted.astype(float))
+                <= tolerance * scale + ROUNDING
+            )
+        except ValueError:
+            return "a prediction is not a number"
+    else:
+        agrees = written.predicted == recomputed.predicted
+    if problem.spec.model.task == "classification":
+        # A row on the boundary may fall to either side.
+        column = {label: index for index, label in enumerate(problem.dataset.classes)}
+        for index in np.flatnonzero(~agrees):
+            scores, choice = recomputed.scores[index], column.get(written.predicted[index])
+            agrees[index] = choice is not None and scores.max() - scores[choice] <= tolerance
+    for name, same in (("label", written.label == recomputed.label), ("predicted", agrees)):
+        if not same.all():
+            old, new = (getattr(each, name)[same.argmin()] for each in (written, recomputed))
+            return f"row {written.row[same.argmin()]} has {name} '{old}', recomputed as '{new}'"
+    return first_difference(written.scores, recomputed.scores, tolerance, "scores")

@@ -1,0 +1,1 @@
+"""Exact state vectors for batches of rows, with adjoint gradients."""

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qmlcli.circuits.encodings import build_encoding
+from qmlcli.simulators.statevector.engine import Engine, statevectors
+from qmlcli.simulators.statevector.program import compile_circuit
+from qmlcli.spec.circuits import ZZMap
+from tests.strategies import (
+    N_FEATURES,
+    N_WEIGHTS,
+    finite_differences,
+    qiskit_expectations,
+    qiskit_states,
+    random_circuit,
+    random_terms,
+    seeds,
+)
+
+
+def check_against_qiskit(seed, n_qubits, n_rows, n_gates):
+    rng = np.random.default_rng(seed)
+    circuit, terms = random_circuit(rng, n_qubits, n_gates), random_terms(rng, n_qubits)
+    rows, weights = rng.normal(size=(n_rows, N_FEATURES)) * 3, rng.normal(size=N_WEIGHTS)
+    expected = qiskit_states(circuit, rows, weights)
+    np.testing.assert_allclose(statevectors(circuit, rows, weights), [s.data for s in expected], atol=1e-10)
+
+    engine, by_values = Engine(circuit, terms), rng.normal(size=(n_rows, len(terms)))
+    values, pull_back = engine.run(weights, rows, gradient=True)
+    np.testing.assert_allclose(values, qiskit_expectations(expected, terms), atol=1e-10)
+    gradient = pull_back(by_values)
+    numeric = finite_differences(lambda w: (engine.run(w, rows)[0] * by_values).sum(), weights)
+    np.testing.assert_allclose(gradient, numeric, atol=1e-6)
+
+
+@given(seeds, st.integers(1, 6), st.integers(1, 11), st.integers(0, 40))
+def test_random_circuits_match_qiskit_and_finite_differences(seed, n_qubits, n_rows, n_gates):
+    check_against_qiskit(seed, n_qubits, n_rows, n_gates)
+
+
+@pytest.mark.parametrize("n_qubits", [7, 8, 9, 12, 13])
+def test_states_that_span_several_caches(n_qubits):
+    check_against_qiskit(n_qubits, n_qubits, n_rows=2, n_gates=120)
+
+
+def test_a_repetition_of_the_zz_map_is_two_passes():
+    assert len(compile_circuit(build_encoding(ZZMap(reps=3), 6)).passes) == 6
+
+
+def test_large_angles_keep_their_precision():
+    circuit, rows = build_encoding(ZZMap(), 2), np.array([[1234.5, -987.25]])
+    expected = qiskit_states(circuit, rows, np.empty(0))[0].probabilities()
+    np.testing.assert_allclose(np.abs(statevectors(circuit, rows)[0]) ** 2, expected, atol=1e-10)
