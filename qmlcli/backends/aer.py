@@ -14,7 +14,7 @@ from qmlcli.backends.cost import Demand
 from qmlcli.backends.devices.counts import Counts
 from qmlcli.backends.devices.device import GateNoise
 from qmlcli.backends.devices.prepared import Prepared
-from qmlcli.backends.devices.readout import outcome_table
+from qmlcli.backends.devices.readout import bit_factors, outcome_table
 from qmlcli.backends.devices.simulated import SimulatedDevice, pieces, request_bytes
 from qmlcli.backends.sampling import shot_stream
 from qmlcli.support.arrays import Array, digest
@@ -30,6 +30,10 @@ _CALL_COST = 2**33
 _SMALL_STATE = 2**16
 _DENSITY_QUBITS = 12
 _STATEVECTOR_QUBITS = 20
+
+# A mitigated run is scored again without mitigation. Its last raw values wait here, or Aer would run twice.
+_unmitigated: dict[tuple[Any, ...], Array] = {}
+_KEPT_REQUESTS = 8
 
 
 class AerBackend(SimulatedDevice):
@@ -51,17 +55,31 @@ class AerBackend(SimulatedDevice):
 
     def _measure(self, request: Request) -> Array:
         prepared = self.prepare(request.template, request.terms)
+        factors = self.factors(prepared, request.terms)
+        shots_key = (self.device, self.seed, self.spec.shots, request.key)
+        if "readout" in self.spec.mitigation:
+            both = np.concatenate([factors, bit_factors(request.terms)])
+            values, _unmitigated[shots_key] = np.hsplit(self._run_all(request, prepared, both), 2)
+            if len(_unmitigated) > _KEPT_REQUESTS:
+                del _unmitigated[next(iter(_unmitigated))]
+        elif shots_key in _unmitigated:
+            values = _unmitigated.pop(shots_key)
+        else:
+            values = self._run_all(request, prepared, factors)
+        self.record(request.template, prepared, len(values))
+        return values
+
+    def _run_all(self, request: Request, prepared: Prepared, factors: Array) -> Array:
         self.require_memory(prepared, self._working_bytes(prepared))
-        factors, bound = self.factors(prepared, request.terms), prepared.values(request.angles)
-        rng = shot_stream(self.seed, request.key)
+        bound, rng = prepared.values(request.angles), shot_stream(self.seed, request.key)
         checkpoint = Checkpoint(self.workspace.checkpoints, digest(request.key, self.seed, self.spec))
-        values = np.empty((len(bound), len(request.terms)))
+        values = np.empty((len(bound), len(factors)))
         for part in pieces("Running on Aer", len(bound), self._rows_a_call(prepared)):
             seed = int(rng.integers(2**62))
             if (piece := next(checkpoint.saved, None)) is None:
-                checkpoint.append(piece := self._values(prepared, self._run(prepared, bound[part], seed), factors))
+                piece = self._values(prepared, self._run(prepared, bound[part], seed), factors)
+                checkpoint.append(piece)
             values[part] = piece
-        self.record(request.template, prepared, len(bound))
         return values
 
     def _values(self, prepared: Prepared, results: list[Any], factors: Array) -> Array:

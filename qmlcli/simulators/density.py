@@ -126,9 +126,7 @@ class Program:
         )
         self.cost = len(pairs) * self.size  # of a row, in passes over one number
 
-    def evolve(
-        self, angles: Array, starts: Array, qubits: Iterable[int], picks: Array | None = None
-    ) -> Array:
+    def evolve(self, angles: Array, starts: Array, qubits: Iterable[int], picks: Array | None = None) -> Array:
         """The entries `picks` (or all) of the final vector, for each row of angles and then each start.
 
         A start is a diagonal operator, given by its entries at `z_words(qubits)`.

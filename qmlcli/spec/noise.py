@@ -40,6 +40,8 @@ def fake_devices() -> dict[str, Path]:
 
 def _one_form(value: Any, info: ValidationInfo) -> Any:
     """Picks the form first, so that a mistake is reported once and not for each form."""
+    if value is None or value == "none":
+        return None
     if isinstance(value, SavedCalibration | ErrorRates):
         return value
     if isinstance(value, str):
@@ -62,4 +64,4 @@ def _one_form(value: Any, info: ValidationInfo) -> Any:
     return form.model_validate(value, context=info.context)
 
 
-NoiseSpec = Annotated[str | SavedCalibration | ErrorRates, BeforeValidator(_one_form)]
+NoiseSpec = Annotated[str | SavedCalibration | ErrorRates | None, BeforeValidator(_one_form)]

@@ -94,3 +94,15 @@ def test_an_interrupted_kernel_resumes_with_the_same_shots(tmp_path, monkeypatch
         kernel(tmp_path)
     assert np.array_equal(kernel(tmp_path), unbroken)
     assert len(calls) == 6
+
+
+def test_scores_without_mitigation_need_no_second_run(monkeypatch):
+    def kernel(seed=0, **keys):
+        backend = make_backend(AerSpec(noise=RATES, shots=100, **keys), seed)
+        return backend.overlaps(zz(2), NO_WEIGHTS, np.linspace(0, 1, 8).reshape(4, 2), None)
+
+    raw = kernel()
+    assert not np.array_equal(kernel(mitigation=["readout"]), raw)
+    assert not np.array_equal(kernel(seed=1), raw)
+    monkeypatch.setattr(aer.AerSimulator, "run", None)
+    assert np.array_equal(kernel(), raw)

@@ -195,9 +195,7 @@ def test_bit_order_and_every_shot_counted(backend, tolerance):
     flips = Circuit(2, 2, (rotation("X", [0], X0), rotation("X", [1], X1)))
     outcomes = tuple(outcome(value, [0, 1]) for value in range(4))
     angles = np.array([[0, np.pi], [np.pi, 0]])
-    both, alone = backend.measure(
-        [Request(flips, angles, outcomes), Request(flips, angles, (outcome(1, [1]),))]
-    )
+    both, alone = backend.measure([Request(flips, angles, outcomes), Request(flips, angles, (outcome(1, [1]),))])
     assert both == pytest.approx(np.eye(4)[[0b10, 0b01]], abs=tolerance)
     assert both.sum(axis=1) == pytest.approx(1)
     assert alone[:, 0] == pytest.approx([1, 0], abs=tolerance)
@@ -206,9 +204,7 @@ def test_bit_order_and_every_shot_counted(backend, tolerance):
 def test_columns_keep_their_gates_past_ten(backend, tolerance):
     gates = tuple(rotation("Y", [index % 3], feature(index)) for index in range(12))
     angles = np.eye(12)[[1, 2, 9, 10, 11]] * np.pi
-    [values] = backend.measure(
-        [Request(Circuit(3, 12, gates), angles, tuple(outcome(1, [q]) for q in range(3)))]
-    )
+    [values] = backend.measure([Request(Circuit(3, 12, gates), angles, tuple(outcome(1, [q]) for q in range(3)))])
     assert values == pytest.approx(np.eye(3)[[1, 2, 0, 1, 2]], abs=tolerance)
 
 

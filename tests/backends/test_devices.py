@@ -51,9 +51,7 @@ def test_a_snapshot_is_read_as_qiskit_reads_it(fake):
 
 
 @pytest.mark.parametrize("fake", FAKES, ids=lambda fake: fake.name)
-@pytest.mark.parametrize(
-    "kind", ["basis", "amplitude", "angle", "z", "zz", "pauli", "iqp", "ising", "covariant"]
-)
+@pytest.mark.parametrize("kind", ["basis", "amplitude", "angle", "z", "zz", "pauli", "iqp", "ising", "covariant"])
 def test_every_encoding_becomes_native_gates(kind, fake):
     circuit = unrolled(build_encoding(TypeAdapter(EncodingSpec).validate_python(kind), 4))
     for template in (circuit.template, circuit.overlap_template):

@@ -139,9 +139,7 @@ def test_lopsided_readout_and_its_mitigation(kind, shots, tmp_path):
     raw, mitigated = (
         make_backend(kind(noise={"calibration": path}, shots=shots, mitigation=m)) for m in ([], ["readout"])
     )
-    request = Request(
-        Circuit(1, 1, (rotation("Y", [0], feature(0)),)), np.array([[0], [np.pi]]), (outcome(1, [0]),)
-    )
+    request = Request(Circuit(1, 1, (rotation("Y", [0], feature(0)),)), np.array([[0], [np.pi]]), (outcome(1, [0]),))
     near = {"abs": 0.02 if shots else 1e-9}
     assert raw.measure([request])[0][:, 0] == pytest.approx([0.02, 0.8], **near)
     assert mitigated.measure([request])[0][:, 0] == pytest.approx([0, 1], **near)
@@ -177,9 +175,7 @@ def test_the_size_of_pieces_changes_nothing(keys, monkeypatch):
 
 def test_a_kernel_takes_one_simulation_for_each_row_and_column(monkeypatch):
     evolve, simulated = noisy.density.Program.evolve, []
-    monkeypatch.setattr(
-        noisy.density.Program, "evolve", lambda *a: simulated.append(len(out := evolve(*a))) or out
-    )
+    monkeypatch.setattr(noisy.density.Program, "evolve", lambda *a: simulated.append(len(out := evolve(*a))) or out)
     backend = simulator("fake_manila", shots=100)
     backend.overlaps(zz(3), NO_WEIGHTS, rows(50, 3), None)
     assert (sum(simulated), backend.usage.circuits) == (100, 1225)

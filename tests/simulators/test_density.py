@@ -38,9 +38,7 @@ def test_forwards_is_qiskits_evolution_and_backwards_its_adjoint(seed, n_qubits)
     assert states[-1, : 4**n_qubits] == pytest.approx(paulis, abs=1e-12)
 
     effects, last = rng.normal(size=(3, 2)), [n_qubits - 1]
-    pulled = Program(n_qubits, density.backwards(steps)).evolve(
-        angles, effects, last, density.z_words(range(n_qubits))
-    )
+    pulled = Program(n_qubits, density.backwards(steps)).evolve(angles, effects, last, density.z_words(range(n_qubits)))
     assert pulled.sum(axis=1) == pytest.approx((states[:, density.z_words(last)] @ effects.T).ravel())
 
 

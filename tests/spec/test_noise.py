@@ -10,6 +10,10 @@ def test_a_stored_spec_reads_back_equal(noise, tmp_path):
     assert SimulatorSpec.model_validate(spec.model_dump(mode="json")) == spec
 
 
+def test_the_word_none_means_no_noise():
+    assert SimulatorSpec(noise="none") == SimulatorSpec()
+
+
 def test_a_calibration_lies_beside_the_spec(tmp_path):
     spec = SimulatorSpec.model_validate({"noise": {"calibration": "c.json"}}, context={"folder": tmp_path})
     assert spec.noise.calibration == tmp_path / "c.json"

@@ -66,13 +66,11 @@ class Calibration(_Record):
     @classmethod
     def of_fake(cls, name: str) -> Self:
         configuration, properties = (
-            json.loads(next(fake_devices()[name].glob(f"{part}_*.json")).read_bytes())
-            for part in ("conf", "props")
+            json.loads(next(fake_devices()[name].glob(f"{part}_*.json")).read_bytes()) for part in ("conf", "props")
         )
         # Qiskit gives a fake one readout error for both bits. So do we, to get the results that it gets.
         properties["qubits"] = [
-            [figure for figure in qubit if not figure["name"].startswith("prob_meas")]
-            for qubit in properties["qubits"]
+            [figure for figure in qubit if not figure["name"].startswith("prob_meas")] for qubit in properties["qubits"]
         ]
         delay = configuration.get("default_rep_delay", _USUAL_REP_DELAY * 1e6) / 1e6
         return cls._of_properties(name, properties, configuration["basis_gates"], delay)
@@ -93,9 +91,7 @@ class Calibration(_Record):
             pulsed = [gate.qubits for gate in gates if gate.name == "sx"]
             gates += [GateCalibration(name="rz", qubits=place, error=0, seconds=0) for place in pulsed]
         date = str(properties["last_update_date"])[:10]
-        return cls(
-            name=name, date=date, rep_delay=delay, qubits=tuple(map(_qubit, qubits)), gates=tuple(gates)
-        )
+        return cls(name=name, date=date, rep_delay=delay, qubits=tuple(map(_qubit, qubits)), gates=tuple(gates))
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -46,9 +46,7 @@ class CalibratedDevice:
             places[name][qubits] = InstructionProperties(gate.seconds, gate.error)
         for index, qubit in enumerate(self.calibration.qubits):
             if (index,) in places["sx"]:
-                places["measure"][index,] = InstructionProperties(
-                    qubit.readout_seconds, sum(qubit.misread) / 2
-                )
+                places["measure"][index,] = InstructionProperties(qubit.readout_seconds, sum(qubit.misread) / 2)
         return _target(len(self.calibration.qubits), places)
 
     def misread(self, qubit: int) -> tuple[float, float]:
@@ -64,9 +62,7 @@ class CalibratedDevice:
         unexplained = min(gate.error, size / (size + 1)) - (1 - fidelity)
         if unexplained <= 0:
             return GateNoise(0.0, relaxations)
-        return GateNoise(
-            size * unexplained / max(size * fidelity - 1, unexplained * (size - 1 / size)), relaxations
-        )
+        return GateNoise(size * unexplained / max(size * fidelity - 1, unexplained * (size - 1 / size)), relaxations)
 
     @cached_property
     def _gates(self) -> dict[tuple[str, tuple[int, ...]], GateCalibration]:
@@ -81,8 +77,8 @@ class UniformDevice:
 
     @property
     def description(self) -> str:
-        errors = ", ".join(f"{name} {rate:g}" for name, rate in self.rates if rate)
-        return f"every pair of qubits connected, {f'error rates {errors}' if errors else 'no errors'}"
+        errors = ", ".join(f"{name} error {rate:g}" for name, rate in self.rates if rate)
+        return f"all-to-all, {errors or 'no errors'}"
 
     @cached_property
     def target(self) -> Target:
@@ -98,7 +94,7 @@ class UniformDevice:
 Device = CalibratedDevice | UniformDevice
 
 
-def device_for(noise: NoiseSpec | None) -> Device:
+def device_for(noise: NoiseSpec) -> Device:
     if isinstance(noise, str):
         return fake_device(noise)
     if isinstance(noise, SavedCalibration):

@@ -69,9 +69,7 @@ class Prepared:
     @cached_property
     def confusion(self) -> Array:
         """For each bit, the chance that each true value (rows) is read as each value (columns)."""
-        return np.array(
-            [[[1 - up, up], [down, 1 - down]] for up, down in map(self.device.misread, self.measured)]
-        )
+        return np.array([[[1 - up, up], [down, 1 - down]] for up, down in map(self.device.misread, self.measured)])
 
     @cached_property
     def depth(self) -> int:
@@ -146,7 +144,5 @@ def _transpiled(
     prepared = Prepared(native, device)
     for name, qubits in {gate[:2] for gate in prepared.gates}:
         if not target.instruction_supported(name, qubits):
-            raise RunError(
-                f"Transpiling left the gate {name} on qubits {list(qubits)}, which the device lacks."
-            )
+            raise RunError(f"Transpiling left the gate {name} on qubits {list(qubits)}, which the device lacks.")
     return prepared

@@ -45,9 +45,7 @@ class SimulatedDevice(Backend):
 
     def record(self, template: Circuit, prepared: Prepared, circuits: int) -> None:
         self.usage.add(circuits, self.spec.shots)
-        self._ran[f"{template.digest}{prepared.measured}"] = prepared.summary() | {
-            "method": self.method(prepared)
-        }
+        self._ran[f"{template.digest}{prepared.measured}"] = prepared.summary() | {"method": self.method(prepared)}
 
     def require_memory(self, prepared: Prepared, needed: float) -> None:
         purpose = f"Simulating {len(prepared.used)} qubits ({self.method(prepared)})"
