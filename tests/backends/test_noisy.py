@@ -94,7 +94,7 @@ def test_random_circuits_agree_with_aer_and_by_both_routes(seed):
     x, weights = rng.normal(size=(3, N_FEATURES)), rng.normal(size=N_WEIGHTS)
     ours, aer = simulator(name), make_backend(AerSpec(noise=name))
     values = [each.expectations(circuit, x, terms)(weights)[0] for each in (ours, aer)]
-    assert values[0] == pytest.approx(values[1], abs=1e-6)
+    assert values[0] == pytest.approx(values[1], abs=1e-7)
     by_pairs = Backend.overlaps(ours, circuit, weights, x, x[:2])
     assert ours.overlaps(circuit, weights, x, x[:2]) == pytest.approx(by_pairs, abs=1e-12)
 
