@@ -1,25 +1,12 @@
-"""Noisy simulation against Qiskit Aer, which gets one transpiled template and all its rows in one call."""
+"""Noisy simulation against Qiskit Aer."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import numpy as np
+from benchmarks.harness import FASTEST, OURS, Contender, Workload
 
-from benchmarks.harness import FASTEST, OURS, Workload
-from qmlcli.backends import make_backend
-from qmlcli.backends.contract import Backend, Request, gate_angles
-from qmlcli.circuits.ansatze import build_ansatz
-from qmlcli.circuits.circuit import NO_WEIGHTS, Circuit
-from qmlcli.circuits.encodings import build_encoding
-from qmlcli.circuits.terms import Term, Terms, outcome
-from qmlcli.spec.backends import AerSpec, SimulatorSpec
-from qmlcli.spec.circuits import EfficientSU2, ZZMap
-from qmlcli.support.arrays import Array
-
-DEVICE, SHOTS = "fake_manila", 1024
-ROWS = np.random.default_rng(0).uniform(0, 1, (200, 5))
-ALL_PAIRS, AER_PAIRS = 200 * 199 // 2, 1990
+N_ROWS, AER_PAIRS, SHOTS = 200, 1990, 1024
 # The two quickest of Aer's settings for many small noisy circuits.
 AER_SETTINGS: dict[str, dict[str, Any]] = {
     "Aer, a circuit a core": {"max_parallel_experiments": 0},
@@ -27,113 +14,43 @@ AER_SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-class PlainAer(Backend):
-    """Aer with its own model of the device. It is given our transpiled circuit, so that the answers can agree."""
+def _ours(job: str, kind: str, shots: int | None) -> Callable[[], Any]:
+    from benchmarks import noise_jobs
 
-    def __init__(self, shots: int | None, settings: dict[str, Any]) -> None:
-        from qiskit_aer import AerSimulator
-        from qiskit_aer.noise import NoiseModel
-        from qiskit_ibm_runtime.fake_provider import FakeManilaV2
-
-        super().__init__(AerSpec(noise=DEVICE, shots=shots))
-        noise = NoiseModel.from_backend(FakeManilaV2())
-        self.simulator = AerSimulator(method="density_matrix", noise_model=noise, seed_simulator=0, **settings)
-
-    def measure(self, requests: Sequence[Request]) -> list[Array]:
-        [(template, angles, terms, _)], shots = requests, self.spec.shots
-        prepared, circuit, table = _for_aer(template, terms, shots)
-        binds = dict(zip(circuit.parameters, prepared.values(angles).T.tolist(), strict=True))
-        results = self.simulator.run(circuit, parameter_binds=[binds], shots=shots or 1).result().results
-        if not shots:
-            return [np.array([each.data.probabilities for each in results]) @ table]
-        keys = [hex(value) for value in range(len(table))]
-        return [np.array([[each.data.counts.get(key, 0) for key in keys] for each in results]) @ table / shots]
+    return getattr(noise_jobs, job)(noise_jobs.our_backend(kind, shots))
 
 
-@cache
-def _for_aer(template: Circuit, terms: Terms, shots: int | None) -> tuple[Any, Any, Array]:
-    from qmlcli.backends.devices.device import fake_device
-    from qmlcli.backends.devices.prepared import prepare
-    from qmlcli.backends.devices.readout import bit_factors, outcome_table
+def _aer(job: str, shots: int | None, settings: dict[str, Any]) -> Callable[[], Any]:
+    from benchmarks import noise_jobs
 
-    prepared, factors = prepare(fake_device(DEVICE), template, terms), bit_factors(terms)
-    if shots:
-        return prepared, prepared.circuit, outcome_table(factors).T
-    circuit = prepared.circuit.remove_final_measurements(inplace=False)
-    circuit.save_probabilities(list(prepared.measured))
-    return prepared, circuit, outcome_table(np.einsum("btr,nbr->nbt", prepared.confusion, factors)).T
+    return getattr(noise_jobs, job)(noise_jobs.PlainAer(shots, settings))
 
 
-def _zz(n_qubits: int) -> Circuit:
-    return build_encoding(ZZMap(entanglement="linear"), n_qubits)
-
-
-def _our_kernel() -> Callable[[], Array]:
-    from qmlcli.backends.devices.device import fake_device
-
-    def kernel() -> Array:
-        fake_device.cache_clear()  # so we also pay for loading the device and transpiling, which Aer does not
-        matrix = make_backend(SimulatorSpec(noise=DEVICE)).overlaps(_zz(5), NO_WEIGHTS, ROWS, None)
-        return matrix[np.triu_indices(len(ROWS), 1)]
-
-    return kernel
-
-
-def _pair_by_pair(backend: Callable[[], Backend]) -> Callable[[], Array]:
-    circuit, runner = _zz(5), backend()
-    angles = gate_angles(circuit, NO_WEIGHTS, ROWS)
-    pairs = np.hstack([angles[side[:AER_PAIRS]] for side in np.triu_indices(len(ROWS), 1)])
-    return lambda: runner.measure([Request(circuit.overlap_template, pairs, (outcome(0, range(5)),))])[0]
-
-
-def _training_step(backend: Callable[[], Backend]) -> Callable[[], Array]:
-    """Three expectations for 32 rows, and the gradient of their mean square by 32 weights."""
-    circuit = _zz(4).then(build_ansatz(EfficientSU2(), 4, 4))
-    evaluate = backend().expectations(circuit, ROWS[:32, :4], tuple(Term("Z", (qubit,)) for qubit in range(3)))
-    weights = np.random.default_rng(1).uniform(-1, 1, circuit.n_weights)
-
-    def step() -> Array:
-        values, pull_back = evaluate(weights, gradient=True)
-        return np.append(values, pull_back(2 * values / values.size))
-
-    return step
-
-
-def _aers(job: Callable[..., Callable[[], Array]], shots: int | None) -> dict[str, Any]:
-    return {name: partial(job, partial(PlainAer, shots, settings)) for name, settings in AER_SETTINGS.items()}
-
-
-def _tolerance(shots: int | None) -> float:
-    return 6 / shots**0.5 if shots else 1e-7
+def _aers(job: str, shots: int | None) -> dict[str, Contender]:
+    return {name: partial(_aer, job, shots, settings) for name, settings in AER_SETTINGS.items()}
 
 
 WORKLOADS = [
     Workload(
-        "noisy kernel, 5 qubits × 200 rows",
-        {OURS: _our_kernel, **_aers(_pair_by_pair, None)},
+        f"noisy kernel, 5 qubits × {N_ROWS} rows",
+        {OURS: partial(_ours, "whole_kernel", "simulator", None), **_aers("pair_by_pair", None)},
         targets={FASTEST: 200},
-        tolerance=_tolerance(None),
-        scaled=dict.fromkeys(AER_SETTINGS, ALL_PAIRS / AER_PAIRS),
+        tolerance=1e-7,
+        scaled=dict.fromkeys(AER_SETTINGS, N_ROWS * (N_ROWS - 1) / 2 / AER_PAIRS),
     ),
     *(
         Workload(
             f"noisy VQC step, 4 qubits × 32 rows, {shots or 'no'} shots",
-            {
-                OURS: partial(_training_step, partial(make_backend, SimulatorSpec(noise=DEVICE, shots=shots))),
-                **_aers(_training_step, shots),
-            },
+            {OURS: partial(_ours, "training_step", "simulator", shots), **_aers("training_step", shots)},
             targets={FASTEST: 20},
-            tolerance=_tolerance(shots),
+            tolerance=6 / shots**0.5 if shots else 1e-7,
         )
         for shots in (None, SHOTS)
     ),
     Workload(
         f"noisy circuits through our Aer back end, {AER_PAIRS} × {SHOTS} shots",
-        {
-            OURS: partial(_pair_by_pair, partial(make_backend, AerSpec(noise=DEVICE, shots=SHOTS))),
-            **_aers(_pair_by_pair, SHOTS),
-        },
+        {OURS: partial(_ours, "pair_by_pair", "aer", SHOTS), **_aers("pair_by_pair", SHOTS)},
         targets={FASTEST: 1 / 1.2},
-        tolerance=_tolerance(SHOTS) / 2,
+        tolerance=3 / SHOTS**0.5,
     ),
 ]
