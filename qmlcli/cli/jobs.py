@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import json
 import time
-import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qmlcli.cli.console import print_table
-from qmlcli.support.errors import QmlError, QmlWarning
+from qmlcli.cli.console import print_table, warn
+from qmlcli.cli.options import RESULTS, Out
+from qmlcli.support.errors import QmlError
 
 if TYPE_CHECKING:
     from qmlcli.backends.ibm.journal import Entry
 
+_COLUMNS = ("job", "state", "device", "submitted", "circuits", "shots")
+
 
 def jobs(
-    out: Annotated[Path, typer.Option(help="The results folder.")] = Path("results"),
+    out: Out = RESULTS,
     cancel: Annotated[
         list[str] | None, typer.Option(metavar="JOB", help="Cancel this job, or `all` unfinished ones.")
     ] = None,
@@ -26,23 +27,24 @@ def jobs(
 ) -> None:
     """List the jobs sent to IBM Quantum, or cancel some."""
     from qmlcli.backends.ibm.overview import Overview
+    from qmlcli.runs.folder import SHARED
 
-    overview = Overview(out / ".shared")
+    overview = Overview(out / SHARED)
     if cancel:
         overview.cancel(cancel)
     else:
         try:
             overview.refresh()
         except QmlError as error:
-            warnings.warn(f"These are the states last seen. {error}", QmlWarning, stacklevel=1)
+            warn(f"These are the states last seen. {error}")
     rows = [_row(entry) for entry in overview.entries()]
     if as_json:
         for row in rows:
             print(json.dumps(row))
     elif rows:
-        _print_table(rows)
+        print_table([*_COLUMNS, "QPU time"], map(_cells, rows))
     else:
-        typer.echo(f"No hardware jobs were sent from {out}.", err=True)
+        warn(f"No hardware jobs were sent from {out}.")
 
 
 def _row(entry: Entry) -> dict[str, object]:
@@ -58,7 +60,6 @@ def _row(entry: Entry) -> dict[str, object]:
     }
 
 
-def _print_table(rows: list[dict[str, object]]) -> None:
-    names = [name for name in rows[0] if name != "billed"]
-    shown = (row if row["billed"] else row | {"qpu_seconds": f"about {row['qpu_seconds']}"} for row in rows)
-    print_table(names, [[str(row[name]) for name in names] for row in shown])
+def _cells(row: dict[str, object]) -> list[str]:
+    seconds = f"{'' if row['billed'] else 'about '}{row['qpu_seconds']} s"
+    return [*(str(row[name]) for name in _COLUMNS), seconds]

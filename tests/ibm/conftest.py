@@ -3,10 +3,12 @@ import pytest
 
 from qmlcli.backends import make_backend
 from qmlcli.backends.contract import Workspace
+from qmlcli.backends.cost import Demand
 from qmlcli.circuits.circuit import NO_WEIGHTS
 from qmlcli.circuits.encodings import build_encoding
 from qmlcli.spec.backends import IbmSpec
 from qmlcli.spec.circuits import ZZMap
+from tests.ibm.commands import Project
 from tests.ibm.loopback import QUICK, service  # noqa: F401
 
 
@@ -23,6 +25,11 @@ class Bench:
         workspace = Workspace(self.out / run, self.out / ".shared", None, command, replay, detach)
         return make_backend(IbmSpec(**QUICK | {"shots": 200} | keys), seed, workspace)
 
+    def authorise(self, n_kernels, **keys):
+        backend = self.backend(**keys)
+        backend.authorise(backend.estimate([Demand(self.circuit, len(self.rows))] * n_kernels))
+        return backend
+
     def kernel(self, backend=None, rows=rows, **keys):
         return (backend or self.backend(**keys)).overlaps(self.circuit, NO_WEIGHTS, rows, None)
 
@@ -30,3 +37,8 @@ class Bench:
 @pytest.fixture
 def bench(service, tmp_path):  # noqa: F811
     return Bench(tmp_path / "results")
+
+
+@pytest.fixture
+def project(service, qml, tmp_path):  # noqa: F811
+    return Project(qml, tmp_path)

@@ -88,9 +88,7 @@ class FakeService:
 
     def answer(self, request):
         line = f"{request.command} {urlparse(request.path).path}"
-        [(route, match)] = [
-            (name, m) for pattern, name in _ROUTES.items() if (m := re.fullmatch(pattern, line))
-        ]
+        [(route, match)] = [(name, m) for pattern, name in _ROUTES.items() if (m := re.fullmatch(pattern, line))]
         self.requests.append(route)
         if route != "token" and request.headers["Authorization"] != f"Bearer {ACCESS_TOKEN}":
             return 401, {"errors": [{"message": f"Not accepted: {request.headers['Authorization']}"}]}
@@ -157,9 +155,7 @@ class FakeService:
             "bad cost": not isinstance(cost := sent.get("cost", 0), int) or cost > 10800,
             "unknown program": sent["program_id"] != "executor",
         }
-        if fault := device.fault_in(program) or next(
-            (r for r, broken in broken_rules.items() if broken), None
-        ):
+        if fault := device.fault_in(program) or next((r for r, broken in broken_rules.items() if broken), None):
             return 400, {"errors": [{"message": fault}]}
         job = Job(
             id=f"job{len(self.jobs)}",

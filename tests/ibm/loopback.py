@@ -19,9 +19,7 @@ def loopback_service(home):
     (credentials := home / "no-credentials.env").touch()
     variables = {
         sitecustomize.SWITCH: "1",
-        "PYTHONPATH": os.pathsep.join(
-            [str(Path(sitecustomize.__file__).parent), str(Path(__file__).parents[2])]
-        ),
+        "PYTHONPATH": os.pathsep.join([str(Path(sitecustomize.__file__).parent), str(Path(__file__).parents[2])]),
         "HOME": str(home),
         "USERPROFILE": str(home),
         "IBM_CREDENTIALS_FILE": str(credentials),

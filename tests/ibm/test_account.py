@@ -52,12 +52,11 @@ def test_a_job_is_collected_from_the_instance_that_has_it(bench, service):
         ("submit", 401, "did not accept the account's API key"),
         ("submit", 400, r"did not take the job.*Echo \*\*\* and \*\*\*"),
         ("submit", 502, r"did not reach IBM Quantum.*Echo \*\*\* and \*\*\*"),
+        ("description", 502, "did not describe ibm_quiet"),
         ("job", 403, "did not report on job"),
     ],
 )
-def test_no_credential_leaks_when_the_service_echoes_it(
-    bench, service, capfd, caplog, route, status, message
-):
+def test_no_credential_leaks_when_the_service_echoes_it(bench, service, capfd, caplog, route, status, message):
     echo = f"Echo {API_KEY} and {ACCESS_TOKEN}"
     service.faults[route].extend([lambda handle: (status, {"errors": [{"message": echo}]})] * 9)
     with warnings.catch_warnings(record=True) as caught, pytest.raises(QmlError, match=message) as failure:

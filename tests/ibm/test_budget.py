@@ -1,6 +1,5 @@
 import pytest
 
-from qmlcli.backends.cost import Demand
 from qmlcli.support.errors import InputError, RunError
 
 # The bench's kernel is one job, estimated at 2.7 s and billed at 2.5 s.
@@ -8,13 +7,13 @@ from qmlcli.support.errors import InputError, RunError
 
 def test_a_plan_above_the_budget_is_refused_offline(bench, service):
     with pytest.raises(InputError, match=r"about 6 s .* Nothing was submitted"):
-        bench.backend(max_qpu_seconds=5).authorise([Demand(bench.circuit, 5)] * 2)
+        bench.authorise(2, max_qpu_seconds=5)
     assert not service.requests and not bench.out.exists()
 
 
 def test_beside_older_counts_it_is_refused_before_its_first_job(bench, service):
     bench.kernel(command="older")
-    bench.backend(max_qpu_seconds=5).authorise([Demand(bench.circuit, 5)] * 2)
+    bench.authorise(2, max_qpu_seconds=5)
     with pytest.raises(InputError, match="Nothing was submitted"):
         bench.kernel(run="new", seed=1, max_qpu_seconds=5)
     assert len(service.jobs) == 1
@@ -22,9 +21,9 @@ def test_beside_older_counts_it_is_refused_before_its_first_job(bench, service):
 
 def test_only_what_is_not_paid_for_must_fit(bench, service):
     bench.kernel(command="older")
-    bench.backend(max_qpu_seconds=0.1).authorise([Demand(bench.circuit, 5)])
+    bench.authorise(1, max_qpu_seconds=0.1)
     bench.kernel(run="only C changed", max_qpu_seconds=0.1)
-    bench.backend(max_qpu_seconds=3).authorise([Demand(bench.circuit, 5)] * 2)
+    bench.authorise(2, max_qpu_seconds=3)
     for seed in (0, 1):
         bench.kernel(run=f"sweep {seed}", seed=seed, max_qpu_seconds=3)
     assert len(service.jobs) == 2
@@ -69,8 +68,7 @@ def test_queued_jobs_are_cancelled_when_usage_outruns_the_estimate(bench, servic
 
 
 def test_detached_jobs_carry_time_limits_that_add_up_to_the_budget(bench, service):
-    backend = bench.backend(max_qpu_seconds=100, max_job_circuits=5, detach=True)
-    backend.authorise([Demand(bench.circuit, 5)] * 2)
+    backend = bench.authorise(2, max_qpu_seconds=100, max_job_circuits=5, detach=True)
     for rows in (bench.rows, bench.rows / 2):
         assert (bench.kernel(backend, rows) == 1).all()
     assert backend.pending_jobs == [job.id for job in service.live_jobs] == [f"job{n}" for n in range(4)]

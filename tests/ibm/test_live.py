@@ -13,9 +13,7 @@ from qmlcli.spec.backends import IbmSpec
 from qmlcli.spec.circuits import Angle
 
 
-@pytest.mark.skipif(
-    os.environ.get("QMLCLI_LIVE_TEST") != "1", reason="set QMLCLI_LIVE_TEST=1 to use a device"
-)
+@pytest.mark.skipif(os.environ.get("QMLCLI_LIVE_TEST") != "1", reason="set QMLCLI_LIVE_TEST=1 to use a device")
 def test_a_small_kernel_on_a_real_device(tmp_path):
     workspace = Workspace(tmp_path / "run", tmp_path / ".shared")
     backend = make_backend(IbmSpec(shots=500, max_qpu_seconds=20, mitigation=["readout"]), 0, workspace)

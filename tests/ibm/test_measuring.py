@@ -47,9 +47,7 @@ def test_mitigated_kernel_is_qiskits(bench, service, options):
 def test_unmitigated_values_come_from_the_same_counts(bench, service):
     mitigated, raw = (bench.kernel(shots=40_000, mitigation=each) for each in (["readout"], []))
     assert len(service.jobs) == 1
-    assert (
-        np.abs(raw - exact_kernel(bench.rows)).max() > 2 * np.abs(mitigated - exact_kernel(bench.rows)).max()
-    )
+    assert np.abs(raw - exact_kernel(bench.rows)).max() > 2 * np.abs(mitigated - exact_kernel(bench.rows)).max()
 
 
 def test_several_settings_and_a_circuit_without_angles_share_a_job(bench, service):
@@ -111,16 +109,10 @@ def test_a_resumed_run_keeps_its_qubits_when_the_calibration_moves(bench, servic
     service.fates.extend(["Completed", "Failed"])
     with pytest.raises(RunError):
         bench.kernel(max_job_circuits=5, retries=0)
-    used = {
-        item.circuit.find_bit(g.qubits[0]).index
-        for item in service.jobs[0].program.items
-        for g in item.circuit
-    }
+    used = {item.circuit.find_bit(g.qubits[0]).index for item in service.jobs[0].program.items for g in item.circuit}
     for qubit in used:
         for figure in service.devices["ibm_quiet"].properties["qubits"][qubit]:
-            figure["value"] = (
-                0.4 if figure["name"].startswith(("readout_error", "prob_meas")) else figure["value"]
-            )
+            figure["value"] = 0.4 if figure["name"].startswith(("readout_error", "prob_meas")) else figure["value"]
     backend = bench.backend(max_job_circuits=2)
     bench.kernel(backend)
     assert set(backend.provenance()["measured_qubits"]) == used
@@ -193,9 +185,7 @@ def test_an_unknown_device_is_named(bench):
         bench.kernel(device="ibm_quite")
 
 
-@pytest.mark.parametrize(
-    "keys", [{"shots": 10**8}, {"twirling": True, "shots": 100}, {"device": "../*"}], ids=str
-)
+@pytest.mark.parametrize("keys", [{"shots": 10**8}, {"twirling": True, "shots": 100}, {"device": "../*"}], ids=str)
 def test_spec_refuses(keys):
     with pytest.raises(ValueError, match=next(reversed(keys))):
         IbmSpec(**QUICK | keys)

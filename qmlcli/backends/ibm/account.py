@@ -21,18 +21,14 @@ def load_account() -> Account:
         raise InputError(f"No IBM Quantum account was found. {HOW_TO_SAVE}") from None
     except (AccountsError, OSError, ValueError):
         # The client's own message may quote the key.
-        raise InputError(
-            f"The IBM Quantum account in ~/.qiskit or QISKIT_IBM_* is not valid. {HOW_TO_SAVE}"
-        ) from None
+        raise InputError(f"The IBM Quantum account in ~/.qiskit or QISKIT_IBM_* is not valid. {HOW_TO_SAVE}") from None
 
 
 def choose_instance(account: Account, instances: list[dict[str, Any]], named: str | None) -> str:
     """The CRN of the instance that the user named, or else of a free one: never a paid one unasked."""
     named = named or os.environ.get("QISKIT_IBM_INSTANCE") or account.instance
     if not instances:
-        raise InputError(
-            "This IBM Cloud account has no quantum instance. Create one on IBM Quantum Platform."
-        )
+        raise InputError("This IBM Cloud account has no quantum instance. Create one on IBM Quantum Platform.")
     choices = suggestion(named or "", [each["name"] for each in instances])
     if named in (None, "", "auto"):
         for each in instances:

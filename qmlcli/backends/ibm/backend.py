@@ -42,10 +42,10 @@ class IbmBackend(Backend):
     def estimate(self, demands: Sequence[Demand]) -> Cost:
         return plan(self.spec, demands, self._store)
 
-    def authorise(self, demands: Sequence[Demand]) -> None:
+    def authorise(self, cost: Cost) -> None:
         if self.workspace.replay:
             return
-        seconds = self.estimate(demands).qpu_seconds
+        seconds = cost.qpu_seconds
         if seconds > self._budget.limit and not (self._store.find("*") or self._journal.read()):
             raise self._budget.refusal(seconds)
         self._budget.note_plan(seconds)
@@ -61,7 +61,6 @@ class IbmBackend(Backend):
         if not self.workspace.replay:
             wanted = {key: each for key, each in zip(keys, requests, strict=True) if len(each.angles)}
             self._obtain(wanted, self._calibration)
-        self.usage.add(sum(len(request.angles) for request in requests), self.spec.shots)
         return [self._values(key, request) for key, request in zip(keys, requests, strict=True)]
 
     def provenance(self) -> dict[str, Any]:
@@ -87,9 +86,7 @@ class IbmBackend(Backend):
             self._store.forget_fruitless({key for e in self._journal.read() if e.is_open for key in e.keys})
             calibration = self._store.calibration_behind(f"{first}-{self.spec.device or '*'}")
             name = self.spec.device or self._pinned_device(first, n_qubits, calibration)
-            return calibration or Calibration.of_backend(
-                self._tracker.connection(self.spec.instance).device(name)
-            )
+            return calibration or Calibration.of_backend(self._tracker.connection(self.spec.instance).device(name))
 
     def _pinned_device(self, first: str, n_qubits: int, used: Calibration | None) -> str:
         """One device for all runs that begin alike, and if that allows for all runs of the command."""
@@ -107,9 +104,7 @@ class IbmBackend(Backend):
             self._credit({key: each for key, each in requests.items() if key not in missing}, calibration)
         if missing:
             batch = Batch(missing, self.spec, self._store.snapshot(calibration), self._tracker, self._budget)
-            self.pending_jobs += [
-                job for job in batch.run(self.workspace.detach) if job not in self.pending_jobs
-            ]
+            self.pending_jobs += [job for job in batch.run(self.workspace.detach) if job not in self.pending_jobs]
         if folder := self.workspace.run_folder:
             for key in requests:
                 if (source := self._file(key)) and source != counts_file(folder, key):
@@ -119,10 +114,7 @@ class IbmBackend(Backend):
 
     def _credit(self, measured: Mapping[str, Request], calibration: Calibration) -> None:
         device = calibrated_device(calibration)
-        sizes = {
-            k: row_size(self.spec, r.template, prepare(device, r.template, r.terms))
-            for k, r in measured.items()
-        }
+        sizes = {k: row_size(self.spec, r.template, prepare(device, r.template, r.terms)) for k, r in measured.items()}
         jobs = pack((Piece(key, 0, len(request.angles)) for key, request in measured.items()), sizes)
         self._budget.credit({digest(job): job_seconds(job, sizes) for job in jobs})
 
@@ -138,11 +130,11 @@ class IbmBackend(Backend):
                 raise self._not_stored(f"counts/{key}.npz")
             return np.ones((len(request.angles), len(request.terms)))
         measurement = Measurement.load(path)
-        self._keys.add(key)
+        if key not in self._keys:  # asking again costs nothing
+            self._keys.add(key)
+            self.usage.add(len(request.angles), self.spec.shots)
         self._qubits.update(measurement.qubits.tolist())
-        self._job_seconds.update(
-            zip(measurement.job_ids.tolist(), measurement.job_seconds.tolist(), strict=True)
-        )
+        self._job_seconds.update(zip(measurement.job_ids.tolist(), measurement.job_seconds.tolist(), strict=True))
         confusion = measurement.confusion if "readout" in self.spec.mitigation else None
         return measurement.counts.values(bit_factors(request.terms, confusion))
 

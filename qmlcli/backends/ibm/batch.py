@@ -72,8 +72,8 @@ class Batch:
         entries = self._journal.read()
         was_open = [entry for entry in entries if entry.is_open]
         for entry in entries:
-            is_unbilled = entry.command == self._budget.command and entry.job_id and not entry.is_open
-            if is_unbilled or self._concerns(entry):
+            # The command's closed jobs may still be billed, and those that were lost may still show up.
+            if self._concerns(entry) or (entry.command == self._budget.command and not entry.is_open):
                 self._tracker.update(entry)
         for entry in entries:
             if entry.state == "overran" and (entry in was_open or entry.tag in self._watched):
@@ -103,11 +103,7 @@ class Batch:
         busy = {key for entry in entries if entry.is_open for key in entry.keys}
         for key, request in self._requests.items():
             pieces = self._store.pieces(key)
-            if (
-                key not in busy
-                and not gaps(Piece(key, 0, len(request.angles)), pieces)
-                and not self._store.find(key)
-            ):
+            if key not in busy and not gaps(Piece(key, 0, len(request.angles)), pieces) and not self._store.find(key):
                 prepared = self._prepared(key)
                 confusion = prepared.confusion
                 if self._spec.twirling:  # random flips before measuring make both errors equally likely
@@ -125,9 +121,7 @@ class Batch:
 
     def _submit(self, unsent: Sequence[Piece], entries: Sequence[Entry], detach: bool) -> None:
         prepared = {key: self._prepared(key) for key in {piece.key for piece in unsent}}
-        sizes = {
-            key: row_size(self._spec, self._requests[key].template, each) for key, each in prepared.items()
-        }
+        sizes = {key: row_size(self._spec, self._requests[key].template, each) for key, each in prepared.items()}
         jobs = pack(unsent, sizes)
         estimates = [job_seconds(job, sizes) for job in jobs]
         time_limits = self._budget.allow(entries, estimates, detach)
@@ -151,9 +145,7 @@ class Batch:
                 f"{seconds:,.0f} s. Wait until it has more, or name another in backend.instance. {RESUME}"
             )
 
-    def _send(
-        self, job: list[Piece], prepared: Mapping[str, Prepared], estimate: float, time_limit: int
-    ) -> bool:
+    def _send(self, job: list[Piece], prepared: Mapping[str, Prepared], estimate: float, time_limit: int) -> bool:
         """Whether the service confirmed the job."""
         connection, pubs = self._tracker.connection(self._spec.instance), []
         for key, start, stop in job:

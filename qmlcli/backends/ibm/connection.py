@@ -1,16 +1,18 @@
 """Every call to IBM's service: with timeouts, bounded retries, and errors that hold no credential."""
 
+import logging
 import os
 import re
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from qiskit.providers.exceptions import QiskitBackendNotFoundError
 from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, RuntimeJobV2
 from qiskit_ibm_runtime.accounts import InvalidAccountError
+from qiskit_ibm_runtime.api.client import RuntimeClient
 from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.exceptions import (
     IBMNotAuthorizedError,
@@ -65,12 +67,15 @@ class _Service(QiskitRuntimeService):
         url = os.environ.get(URL_VARIABLE)
         super().__init__(instance=instance, url_resolver=(lambda *_: url) if url else None)
 
+    @property
+    def client(self) -> RuntimeClient:
+        return self._active_api_client
+
     def _discover_backends_from_instance(self, instance: str) -> list[tuple[str, bool]]:
         # The constructor's first request to the jobs service. The original hides failures, too.
-        client = self._active_api_client
         for scheme in ("http://", "https://"):
-            client._session.mount(scheme, self.adapter)
-        return [(each["name"], each.get("class") == "mock") for each in client.list_backends(True)]
+            self.client._session.mount(scheme, self.adapter)
+        return [(each["name"], each.get("class") == "mock") for each in self.client.list_backends(True)]
 
 
 class Connection:
@@ -91,31 +96,32 @@ class Connection:
         return self._call("connect", lambda: _Service(self.instance, self._timeout))
 
     def least_busy(self, n_qubits: int) -> str:
-        def pick() -> str:
-            try:
-                return self._service.least_busy(n_qubits, instance=self.instance).name
-            except QiskitBackendNotFoundError:
-                raise RunError(
-                    f"No device with {n_qubits} qubits is online for this instance. Try again later, "
-                    "or name one in backend.device to wait in its queue."
-                ) from None
-
-        return self._call("list the devices", pick)
+        # The client's own method passes over a device, without a word, if one request fails.
+        usable = [d for d in self._listed() if d["status"]["name"] == "online" and d["qubits"] >= n_qubits]
+        if not usable:
+            raise RunError(
+                f"No device with {n_qubits} qubits is online for this instance. Try again later, "
+                "or name one in backend.device to wait in its queue."
+            )
+        return min(usable, key=lambda device: device["queue_length"])["name"]
 
     def device(self, name: str) -> IBMBackend:
         def fetch() -> IBMBackend:
-            listed = self._service._discover_backends_from_instance(self.instance)
-            if name not in (names := [each for each, is_mock in listed if not is_mock]):
-                raise InputError(
-                    f"This instance has no device '{name}' (backend.device). {suggestion(name, names)}"
-                )
+            self._service.client.backend_configuration(name)  # it is cached; `backend` would hide a failure
             device = self._service.backend(name)
             device.properties()
             return device
 
         if name not in self._devices:
+            if name not in (names := [each["name"] for each in self._listed()]):
+                raise InputError(f"This instance has no device '{name}' (backend.device). {suggestion(name, names)}")
             self._devices[name] = self._call(f"describe {name}", fetch)
         return self._devices[name]
+
+    def _listed(self) -> list[dict[str, Any]]:
+        """Without the mock devices, whose results are random bits."""
+        devices = self._call("list the devices", self._service.client.list_backends)
+        return [device for device in devices if device.get("class") != "mock"]
 
     def check_circuit(self, name: str, circuit: Any) -> None:
         """The Sampler itself would send anything."""
@@ -150,10 +156,8 @@ class Connection:
 
     def find(self, tag: str) -> list[str]:
         # One page only: `service.jobs` never returns if the service counts a job that it does not list yet.
-        client = self._service._active_api_client
-        return self._call(
-            "list the jobs", lambda: [job["id"] for job in client.jobs_get(20, job_tags=[tag])["jobs"]]
-        )
+        client = self._service.client
+        return self._call("list the jobs", lambda: [job["id"] for job in client.jobs_get(20, job_tags=[tag])["jobs"]])
 
     def report(self, job_id: str) -> Report:
         def ask() -> Report:
@@ -187,9 +191,7 @@ class Connection:
                 usage = self._service.job(job_id).metrics().get("usage") or {}
             except RuntimeJobNotFound:
                 return None
-            return (
-                None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds")
-            )
+            return None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds")
 
         return self._call(f"report the usage of job {job_id}", ask)
 
@@ -209,9 +211,7 @@ class Connection:
         waits = iter(back_off)
         while True:
             try:
-                with warnings.catch_warnings():
-                    # It quotes the login service, which may quote the key.
-                    warnings.filterwarnings("ignore", "Unable to retrieve IBM Cloud access token")
+                with _hushed():
                     return function()
             except QmlError:
                 raise
@@ -228,9 +228,7 @@ class Connection:
         if refused_login or isinstance(error, IBMNotAuthorizedError):
             return InputError(f"IBM Quantum did not accept the account's API key. {HOW_TO_SAVE}")
         if _status(error) == 409:
-            return RunError(
-                f"The instance has reached its usage limit. Wait until it has time again. {RESUME}"
-            )
+            return RunError(f"The instance has reached its usage limit. Wait until it has time again. {RESUME}")
         cause = error.__cause__ if isinstance(error, InvalidAccountError) else None
         return RunError(f"IBM Quantum did not {purpose}: {self._told(cause or error)}. {RESUME}")
 
@@ -239,6 +237,19 @@ class Connection:
         # Access tokens are JWTs, and a proxy's address may hold a password.
         text = re.sub(r"eyJ[\w.-]+|(?<=://)[^/\s]+(?=@)", "***", text)
         return " ".join(text.split())[:400].rstrip(".")
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Without the client's own reports of failed requests: they quote the service, which may quote the key."""
+    logger = logging.getLogger(QiskitRuntimeService.__module__)
+    logger.addFilter(drop := lambda record: False)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Unable to retrieve IBM Cloud access token")
+            yield
+    finally:
+        logger.removeFilter(drop)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

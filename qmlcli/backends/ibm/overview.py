@@ -30,9 +30,7 @@ class Overview:
         """By id or tag, or `all` for each one that is unfinished."""
         known = ["all", *(name for entry in self.entries() for name in (entry.job_id, entry.tag) if name)]
         if unknown := [name for name in names if name not in known]:
-            raise InputError(
-                f"No job '{unknown[0]}' was sent from this folder. {suggestion(unknown[0], known)}"
-            )
+            raise InputError(f"No job '{unknown[0]}' was sent from this folder. {suggestion(unknown[0], known)}")
         if not self.entries():
             return
         with self._tracker.journal.lock():

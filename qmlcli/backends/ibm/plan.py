@@ -11,6 +11,7 @@ from qmlcli.spec.backends import IbmSpec
 from qmlcli.spec.noise import fake_devices
 
 STAND_IN = "fake_fez"
+_CLIENT_BYTES = 50e6  # Qiskit and the client, once imported
 
 
 def plan(spec: IbmSpec, demands: Sequence[Demand], store: Store) -> Cost:
@@ -33,7 +34,7 @@ def plan(spec: IbmSpec, demands: Sequence[Demand], store: Store) -> Cost:
         shots=n_circuits * spec.shots,
         jobs=jobs,
         qpu_seconds=seconds,
-        memory=memory,
+        memory=memory + _CLIENT_BYTES,
         device=description,
         depth=max((each.depth for each in circuits), default=None),
         two_qubit_gates=max((each.two_qubit_gates for each in circuits), default=None),

@@ -81,9 +81,7 @@ class Tracker:
     def _is_replaced(self, entry: Entry) -> bool:
         later = (other for other in self.journal.read() if other.is_open or other.state == "done")
         pieces = [piece for other in later for piece in other.pieces]
-        return any(
-            a.key == b.key and a.start < b.stop and b.start < a.stop for a in entry.pieces for b in pieces
-        )
+        return any(a.key == b.key and a.start < b.stop and b.start < a.stop for a in entry.pieces for b in pieces)
 
     def _follow(self, entry: Entry, job_id: str) -> None:
         connection = self.connection(entry.instance)
