@@ -88,8 +88,8 @@ class Simulator(Backend):
             return vector_overlaps.overlaps(circuit, weights, rows, others, self._max_bytes, checkpoint)
         from qmlcli.simulators import mps
 
-        left, right = (None if each is None else self._chains(circuit, weights, each) for each in (rows, others))
-        return mps.overlaps(left, right, checkpoint(_MPS))
+        right = None if others is None else self._chains(circuit, weights, others)
+        return mps.overlaps(self._chains(circuit, weights, rows), right, checkpoint(_MPS))
 
     def self_overlaps(self, circuit: Circuit, weights: Array, rows: Array) -> Array:
         self.usage.add(len(rows), self.spec.shots)

@@ -10,7 +10,7 @@ from qiskit.circuit import ParameterVector, QuantumCircuit
 from qmlcli.circuits.circuit import Circuit, Gate
 from qmlcli.circuits.expressions import Expr
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Any] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,

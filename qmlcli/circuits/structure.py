@@ -45,7 +45,7 @@ def independent_parts(circuit: Circuit) -> list[Part]:
     """The groups of qubits that no gate connects. The state is the product of theirs."""
     gates = _acting(circuit)
     group = [{qubit} for qubit in range(circuit.n_qubits)]
-    for qubits in {each.qubits for each in (*gates, *circuit.loads)}:
+    for qubits in {gate.qubits for gate in gates} | {load.qubits for load in circuit.loads}:
         for other in qubits[1:]:
             if (joined := group[qubits[0]]) is not group[other]:
                 joined |= group[other]

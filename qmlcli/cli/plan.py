@@ -26,7 +26,7 @@ def plan(specs: SpecFiles, settings: Settings = None, out: Out = RESULTS, as_jso
         Datasets(),
         Workspace(shared_folder=out / SHARED),
     )
-    reports = [
+    reports: list[dict[str, Any]] = [
         {"id": each.id, "name": each.spec.name, "finished": bool(each.finished())}
         | forecast(Problem.of(each.spec, datasets), workspace)
         for each in folders

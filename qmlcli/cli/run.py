@@ -54,30 +54,31 @@ def run(
 def _conclude(outcomes: list[Outcome], as_json: bool) -> None:
     from qmlcli.cli.summary import print_run, print_study
 
-    runs = [outcome.run for outcome in outcomes if outcome.run]
+    runs, is_study = [outcome.run for outcome in outcomes if outcome.run], len(outcomes) > 1
     if n_old := sum(outcome.was_finished for outcome in outcomes):
-        which = "This run was" if len(outcomes) == 1 else f"{n_old:,} of {len(outcomes):,} runs were"
+        which = f"{n_old:,} of {len(outcomes):,} runs were" if is_study else "This run was"
         warn(f"{which} already finished. --force computes {'it' if n_old == 1 else 'them'} again.")
-    for note in (
-        dict.fromkeys(note for done in runs for note in done.provenance["notes"]) if len(runs) == 1 or as_json else ()
-    ):
-        warn(note)
+    if as_json or not is_study:
+        for note in dict.fromkeys(note for run in runs for note in run.provenance["notes"]):
+            warn(note)
     if runs and not as_json:
-        print_run(runs[0]) if len(outcomes) == 1 else print_study(runs)
+        print_study(runs) if is_study else print_run(runs[0])
     if pending := {job for outcome in outcomes for job in outcome.pending_jobs}:
-        say(
-            f"{counted(len(pending), 'job')} in the queue. `qml jobs` shows them, and this command without --detach collects them.",
-            stderr=True,
-        )
+        queued = counted(len(pending), "job")
+        say(f"{queued} queued. See `qml jobs`; this command without --detach collects the result.", stderr=True)
+    _raise_failures(outcomes)
 
-    failures = [(outcome.folder, outcome.error) for outcome in outcomes if outcome.error]
-    if len(outcomes) == 1 and failures:
+
+def _raise_failures(outcomes: list[Outcome]) -> None:
+    failures = [(outcome.folder.path.name, outcome.error) for outcome in outcomes if outcome.error]
+    if not failures:
+        return
+    if len(outcomes) == 1:
         raise failures[0][1]
     by_message: dict[str, list[str]] = {}
-    for folder, error in failures:
-        by_message.setdefault(str(error), []).append(folder.path.name)
-    for message, names in by_message.items():
-        complain(f"{names[0]}{f' and {len(names) - 1:,} more' if names[1:] else ''}: {message}")
-    if failures:
-        all_refused = not runs and all(isinstance(error, InputError) for _, error in failures)
-        raise (InputError if all_refused else RunError)(f"{len(failures):,} of {len(outcomes):,} runs failed.")
+    for name, error in failures:
+        by_message.setdefault(str(error), []).append(name)
+    for message, (first, *others) in by_message.items():
+        complain(f"{first}{f' and {len(others):,} more' if others else ''}: {message}")
+    all_refused = all(isinstance(outcome.error, InputError) for outcome in outcomes)
+    raise (InputError if all_refused else RunError)(f"{len(failures):,} of {len(outcomes):,} runs failed.")

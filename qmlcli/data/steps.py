@@ -109,12 +109,12 @@ class Rescale(Step):
     offset: float
 
     @classmethod
-    def fit(cls, values: Array, scale: tuple[float, float] | Literal["standard"]) -> Self:
+    def fit(cls, values: Array, scale: tuple[float, float] | Literal["standard", "narrow"]) -> Self:
         least, most = values.min(axis=0), values.max(axis=0)
         varies = most - least > _SAME_VALUE * np.maximum(np.abs(least), np.abs(most))
         if scale == "standard":
             return cls(values.mean(axis=0), np.where(varies, values.std(axis=0), 1), varies * 1.0, 0.0)
-        low, high = scale
+        low, high = (0.0, min(1.0, 2 / values.shape[1])) if scale == "narrow" else scale
         return cls(least, np.where(varies, most - least, 1), varies * (high - low), low)
 
     def __call__(self, values: Array) -> Array:
@@ -174,8 +174,7 @@ class Lift(Step):
             return names[factor] + (f"^{count}" if count > 1 else "")
 
         return [
-            " ".join(power(factor, len(list(run))) for factor, run in groupby(term))
-            for term in self._terms(len(names))
+            " ".join(power(factor, len(list(run))) for factor, run in groupby(term)) for term in self._terms(len(names))
         ]
 
 

@@ -57,9 +57,9 @@ class Configured(BaseEstimator):
         """What was learned. The names are those in a run's model.npz."""
         return {name[:-1]: np.asarray(value) for name, value in vars(self).items() if name.endswith("_")}
 
-    def restore(self, state: Mapping[str, Array]) -> Self:
+    def restore(self, state: Mapping[str, Any]) -> Self:
         for name, value in state.items():
-            setattr(self, f"{name}_", value if value.ndim else value.item())
+            setattr(self, f"{name}_", value if np.ndim(value) else np.asarray(value).item())
         return self
 
 
@@ -121,7 +121,7 @@ class Classifier(ClassifierMixin, Model):
             [str(label) for label in self.classes_],
         )
         if given == "balanced":
-            return len(numbers) / len(names) / np.bincount(numbers)
+            return len(numbers) / (len(names) * np.bincount(numbers))
         if unknown := given.keys() - set(names):
             raise InputError(f"class_weight names {sorted(unknown)}, but the classes are {names}.")
         return np.array([given.get(name, 1.0) for name in names])

@@ -83,7 +83,7 @@ class Mlp(_Network):
             except UserWarning:
                 raise KeyboardInterrupt from None
         *hidden, last = zip(network.coefs_, network.intercepts_, strict=True)
-        vars(self).update({f"hidden_layer_{index}_": np.vstack(layer) for index, layer in enumerate(hidden)})
+        self.restore({f"hidden_layer_{index}": np.vstack(layer) for index, layer in enumerate(hidden)})
         self.n_hidden_, self.last_layer_, self.history_ = (
             len(hidden),
             _last_layer(*last),

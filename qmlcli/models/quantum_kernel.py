@@ -1,6 +1,5 @@
 """A kernel as an object of its own, and the training of its weights."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from qmlcli.models.alignment import KERNEL_LOSSES
 from qmlcli.models.base import Configured
 from qmlcli.models.kernels import CIRCUIT_KERNELS, CircuitKernel, ClassicalKernel, Kernel
 from qmlcli.models.optimizers import workload
-from qmlcli.models.training import NO_GRADIENT, initial_weights, train
+from qmlcli.models.training import NO_GRADIENT, NumberedObjective, initial_weights, train
 from qmlcli.spec.models import KernelModelSpec
 from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError
@@ -48,12 +47,15 @@ class HasKernel(Configured):
         if isinstance(kernel, CircuitKernel) and self._settings().align and not keep_weights:
             kernel.learned["weights"] = self._aligned_weights(kernel, rows, targets)
         points = kernel.learn(rows)
-        vars(self).update({f"{name}_": value for name, value in kernel.learned.items()})
+        self.restore(kernel.learned)
         return kernel, points
 
-    def alignment_objective(self, kernel: CircuitKernel, rows: Array, targets: Array) -> Any:
-        """The function of the kernel's weights that training lowers."""
-        settings = self._settings()
+    def alignment_objective(self, rows: Array, targets: Array) -> tuple[NumberedObjective, Array]:
+        """The function of the encoding's weights that training lowers, and its starting point."""
+        kernel, settings = self._new_kernel(rows.shape[1]), self._settings()
+        assert isinstance(kernel, CircuitKernel)
+        kernel.circuit.check_rows(rows)
+        kernel.backend = for_training(kernel.backend)
         matrix_at, loss_of = kernel.trainable(rows), KERNEL_LOSSES[settings.align.loss]
 
         def evaluate(point: Array, batch: Array | None, gradient: bool, draw: int) -> tuple[Any, Array]:
@@ -63,23 +65,15 @@ class HasKernel(Configured):
             loss, by_matrix = loss_of(matrix, targets if batch is None else targets[batch], getattr(settings, "C", 1.0))
             return loss, pull_back(by_matrix) if gradient else NO_GRADIENT
 
-        return evaluate
+        return evaluate, kernel.weights
 
     def _aligned_weights(self, kernel: CircuitKernel, rows: Array, targets: Array | None) -> Array:
         if targets is None:
             raise InputError("Training a kernel needs labels. Fit it with y before using it, or remove `align`.")
-        kernel.circuit.check_rows(rows)
-        kernel, settings = replace(kernel, backend=for_training(kernel.backend)), self._settings()
+        settings, (objective, start) = self._settings(), self.alignment_objective(rows, targets)
         identity = (kernel.circuit.digest, rows, targets, settings)
-        objective = self.alignment_objective(kernel, rows, targets)
         weights, self.history_, self.evaluations_ = train(
-            objective,
-            kernel.weights,
-            settings.align.optimizer,
-            len(rows),
-            kernel.backend,
-            self.seed,
-            identity,
+            objective, start, settings.align.optimizer, len(rows), for_training(kernel.backend), self.seed, identity
         )
         return weights
 

@@ -1,7 +1,7 @@
 """Support vector machines on any kernel, solved by scikit-learn."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from qmlcli.models.base import Classifier, Outputs, Regressor
 from qmlcli.models.kernel_model import KernelModel
 from qmlcli.models.kernels import Kernel, Matrices, NystroemKernel
 from qmlcli.spec import models as spec
+from qmlcli.spec.base import Section
 from qmlcli.support.arrays import Array
 from qmlcli.support.memory import require_memory
 
@@ -23,7 +24,7 @@ def _solver_input(kernel: Kernel, points: Array) -> tuple[Array, dict[str, Any],
 class QSVC(Classifier, KernelModel):
     """A support vector classifier on a quantum kernel, one class against one. It does not rescale its input."""
 
-    section: Any = spec.Qsvc
+    section: ClassVar[type[Section]] = spec.Qsvc
 
     def __init__(
         self,
@@ -105,7 +106,7 @@ class QSVC(Classifier, KernelModel):
 class QSVR(Regressor, KernelModel):
     """Support vector regression on a quantum kernel. It does not rescale its input."""
 
-    section: Any = spec.Qsvr
+    section: ClassVar[type[Section]] = spec.Qsvr
 
     def __init__(
         self,

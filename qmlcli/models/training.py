@@ -29,10 +29,9 @@ class Trained(NamedTuple):
 
 
 def initial_weights(circuit: Circuit, seed: int) -> Array:
-    drawn = random_stream(seed, "weights").normal(0, _INITIAL_SPREAD, circuit.n_weights) if circuit.n_weights else []
-    return np.array(
-        [new if given is None else given for given, new in zip(circuit.initial_weights, drawn, strict=True)]
-    )
+    drawn = random_stream(seed, "weights").normal(0, _INITIAL_SPREAD, circuit.n_weights)
+    given = np.array(circuit.initial_weights, dtype=float)
+    return np.where(np.isnan(given), drawn, given)
 
 
 def train(

@@ -64,18 +64,13 @@ def _fit_demands(
     if fold and isinstance(model, VariationalModel):
         del demands[-2]  # tuning does not score a variational model's training rows
     fit = measurement_key(spec), fold and fold.test.tobytes()
-    keyed = {(*fit, place): demand for place, demand in enumerate(demands)}
-    if (pool := pooled_rows(problem, shares_with_tuning)) is None:
-        return keyed
-    # The pool's matrix replaces the training matrix, and the test matrix too if it covers the test rows.
-    covers_test = fold is not None or spec.evaluation.folds is not None
-    training_place = len(demands) - 1 - bool(len(test))
-    kept = {
-        key: each
-        for key, each in keyed.items()
-        if key[-1] < training_place or (key[-1] > training_place and not covers_test)
-    }
-    return kept | {(measurement_key(spec, across_folds=True), "pool"): Demand(demands[0].circuit, len(pool))}
+    shared: dict[tuple[object, ...], Demand] = {}
+    if (pool := pooled_rows(problem, shares_with_tuning)) is not None:
+        # The pool's matrix replaces the training matrix, and the test matrix too if it covers the test rows.
+        covers_test = fold is not None or spec.evaluation.folds is not None
+        shared[measurement_key(spec, across_folds=True), "pool"] = Demand(demands[0].circuit, len(pool))
+        demands = [each for each in demands if each.others == 1 or (each.others and not covers_test)]
+    return shared | {(*fit, place): each for place, each in enumerate(demands)}
 
 
 def check_feasible(problem: Problem, backend: Backend) -> Cost:

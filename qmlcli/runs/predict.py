@@ -60,7 +60,7 @@ class Run(stored.StoredRun):
         return Preprocessor.from_json(self.json(stored.PREPROCESSING))
 
     def model(self, backend: Backend | None = None) -> Model:
-        """The fitted estimator, on the exact simulator by default. It takes preprocessed rows, and numbers its classes."""
+        """The fitted estimator, by default on the exact simulator. It takes preprocessed rows and numbers classes."""
         from qmlcli.models.catalogue import make_estimator
 
         spec, state = self.tuned_spec, self.arrays(stored.MODEL)

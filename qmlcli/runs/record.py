@@ -62,7 +62,7 @@ def kernel_arrays(fit: Fit) -> dict[str, Array]:
 
 def metrics_of(fit: Fit, predictions: Predictions) -> dict[str, Any]:
     task, _, classes = labelling_of(fit.problem)
-    metrics = {"format": stored.FORMAT, "task": task, **({"classes": list(classes)} if classes else {})}
+    metrics: dict[str, Any] = {"format": stored.FORMAT, "task": task, **({"classes": list(classes)} if classes else {})}
     metrics |= score(predictions, task, classes) | {"model": _model_facts(fit)}
     if fit.tuning:
         metrics["tuned"] = fit.tuning.best.changes

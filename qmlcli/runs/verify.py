@@ -80,10 +80,10 @@ class Verifier:
             yield first_difference(written, problem.dataset.row_ids[rows], 0, f"the {side} row")
 
         self._stage = "preprocessing"
-        preprocessor, *rows = problem.preprocessed(run.tuned_spec.preprocess, problem.split)
+        preprocessor, train, test = problem.preprocessed(run.tuned_spec.preprocess, problem.split)
         yield first_difference(run.json(stored.PREPROCESSING), plain(preprocessor.to_json(), 17), ROUNDING)
         if features := run.arrays(stored.FEATURES):
-            yield first_difference(features, dict(zip(("train", "test"), rows, strict=True)), ROUNDING, "features")
+            yield first_difference(features, {"train": train, "test": test}, ROUNDING, "features")
         yield from self._model_differences(problem)
 
     def _model_differences(self, problem: Problem) -> Iterator[str | None]:
@@ -109,8 +109,8 @@ class Verifier:
         if is_trained:
             self._stage = "weights"
             if drift and is_elsewhere:
-                starts = (each["history"][:_STEPS_THAT_MUST_AGREE] for each in (state, fit.model.state()))
-                yield first_difference(*starts, FITTED, "history")
+                old, new = (each["history"][:_STEPS_THAT_MUST_AGREE] for each in (state, fit.model.state()))
+                yield first_difference(old, new, FITTED, "history")
                 self._remark = "training takes another path on this machine, so the stored weights were used"
                 fit = self._with_stored_weights(fit)
             else:

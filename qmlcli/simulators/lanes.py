@@ -144,8 +144,10 @@ complex_of = _operation(lambda builder, real, imag: real + imag, _COMPLEX)
 class _Attributes(AttributeTemplate):
     key = _COMPLEX
 
-    def generic_resolve(self, kind: Any, name: str) -> Any:
-        return _REAL if name in ("real", "imag") else None
+    def resolve_real(self, kind: Any) -> Any:
+        return _REAL
+
+    resolve_imag = resolve_real
 
 
 lower_getattr(_Lanes, "real")(lambda context, builder, kind, value: builder.extract_value(value, 0))

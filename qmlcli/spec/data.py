@@ -223,11 +223,11 @@ class Preprocess(Section):
     polynomial: Annotated[int, Field(ge=1, le=20), NUMERIC] | None = None
     """Add every product of the features up to this degree."""
     scale: Annotated[
-        tuple[Number, Number] | Literal["standard", "none"] | None,
-        expecting("[low, high], standard or none"),
+        tuple[Number, Number] | Literal["standard", "narrow", "none"] | None,
+        expecting("[low, high], standard, narrow or none"),
     ] = None
-    """`[low, high]` for each feature's range, `standard` for mean 0 and variance 1, or `none`.
-    The default suits the encoding. Test rows may fall outside the range: they are not clipped."""
+    """`[low, high]` for each feature's range, `standard` for mean 0 and variance 1, `narrow` for [0, 2/n] with
+    n > 1 features, or `none`. The default suits the encoding. Test rows may fall outside the range: they are not clipped."""
     binarize: Annotated[Number | Literal["median"] | None, expecting("a threshold or median")] = None
     """Turn scaled values into bits for the basis encoding: 1 above this threshold, or above the `median`."""
 

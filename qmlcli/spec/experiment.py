@@ -8,7 +8,7 @@ from pydantic import Field
 from qmlcli.spec import limits
 from qmlcli.spec.backends import BackendSpec, SimulatorSpec
 from qmlcli.spec.base import Incidental, Section, Seed, expecting
-from qmlcli.spec.circuits import EncodingSpec
+from qmlcli.spec.circuits import Amplitude, Angle, Basis, EncodingSpec, Iqp, Ising, PauliMap, ZZMap
 from qmlcli.spec.data import DatasetSpec, Evaluation, File, GeneratedSet, Preprocess
 from qmlcli.spec.grids import Grid, automatic_grid, grid_size
 from qmlcli.spec.kernels import Fidelity, Nystroem
@@ -21,13 +21,22 @@ Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=
 Lists = dict[str, Annotated[list[Any], Field(min_length=1)]]
 
 TUNABLE = ("preprocess", "encoding", "model")
-# Each range keeps a feature's two ends in different states. Amplitudes and bits are taken as they are.
-_SCALES: dict[str, Any] = {
-    "amplitude": "none",
-    "basis": "none",
-    "angle": (0.0, math.pi / 2),
-    "ising": (0.0, 2.0),
-}
+
+
+def _scale_for(encoding: EncodingSpec) -> Any:
+    """A range that keeps a feature's two ends in different states."""
+    match encoding:
+        case Basis() | Amplitude():
+            return "none"
+        case Angle():
+            return (0.0, math.pi / (encoding.reps if encoding.entanglement == "none" else 1))
+        case Iqp():
+            return (0.0, math.pi / 2)
+        case Ising():
+            return (0.0, 2.0)
+        case ZZMap(entanglement="full") | PauliMap(entanglement="full"):
+            return "narrow"  # a feature turns all n - 1 of its pairs, so a fixed range makes all states orthogonal
+    return (0.0, 1.0)
 
 
 class Spec(Section):
@@ -83,7 +92,7 @@ class Spec(Section):
             return "standard"
         if self.encoding is None or not self.model.needs_encoding:
             return (-1.0, 1.0)
-        return _SCALES.get(self.encoding.kind, (0.0, 1.0))
+        return _scale_for(self.encoding)
 
     def _evaluation(self) -> Evaluation:
         evaluation = self.evaluation

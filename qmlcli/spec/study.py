@@ -129,7 +129,7 @@ def _rbf_sections(spec: Spec) -> dict[str, Any]:
     if isinstance(spec.model, KernelModelSpec) and "C" not in model:
         classical = model | {"kernel": "rbf", "align": None}
     else:
-        shared = {key: model[key] for key in ("C", "class_weight", "epsilon") if key in model}
+        shared: dict[str, Any] = {key: model[key] for key in ("C", "class_weight", "epsilon") if key in model}
         classical = {"kind": "svr" if spec.model.task == "regression" else "svc", **shared}
     preprocessing = {key: values for key, values in spec.grid.items() if key_path(key)[0] == "preprocess"}
     budget = grid_size(spec.grid) // grid_size(preprocessing)

@@ -16,7 +16,7 @@ class _Stepwise(Section):
     steps: Steps = 200
     """Updates of the weights."""
     learning_rate: Positive = 0.1
-    """The size of a step."""
+    """About how far a step moves each weight."""
     batch_size: Count | None = None
     """Rows a step, drawn without replacement within each pass over the data. By default, all rows."""
 
@@ -25,6 +25,8 @@ class GradientDescent(_Stepwise):
     """Plain gradient descent."""
 
     kind: Literal["gd"] = "gd"
+    learning_rate: Positive = 0.3
+    """Multiplies the gradient."""
 
 
 class Adam(_Stepwise):
@@ -47,8 +49,8 @@ class Lbfgs(Section):
     """SciPy's L-BFGS-B, on all rows."""
 
     kind: Literal["lbfgs"] = "lbfgs"
-    steps: Steps = 200
-    """The most iterations. Together they may take twice as many evaluations, and 20 more."""
+    steps: Steps = 2000
+    """The most iterations, if it has not converged by then. Together they may take twice as many evaluations, and 20 more."""
 
 
 class Cobyla(Section):

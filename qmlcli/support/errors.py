@@ -31,7 +31,7 @@ def suggestion(word: object, choices: Iterable[str], most: int = 20) -> str:
     if close := difflib.get_close_matches(str(word).lower(), by_lowercase, n=1):
         return f"Did you mean '{by_lowercase[close[0]]}'?"
     listed = list(by_lowercase.values())
-    return f"Choose from: {', '.join(listed[:most])}{', ...' if len(listed) > most else ''}."
+    return f"Choose from: {', '.join(listed[:most])}{' and more' if len(listed) > most else ''}."
 
 
 def explained(error: Exception) -> QmlError:

@@ -32,7 +32,7 @@ def test_a_stored_section_reads_back_equal(section, given):
     ("section", "given", "message"),
     [
         (Preprocess, {"scale": [1, 0]}, "low below high"),
-        (Preprocess, {"scale": "minmax"}, "standard or none"),
+        (Preprocess, {"scale": "minmax"}, "narrow or none"),
         (Preprocess, {"binarize": True}, "threshold or median"),
         (Evaluation, {"folds": 5, "test_size": 0.2}, "not both"),
         (Evaluation, {"repeats": 2}, "need folds"),
