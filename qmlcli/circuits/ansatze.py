@@ -49,9 +49,7 @@ def build_ansatz(ansatz: spec.AnsatzSpec, n_qubits: int, n_features: int) -> Cir
     return _numbering_weights(n_qubits, n_features, gates)
 
 
-def build_reuploading(
-    n_qubits: int, n_features: int, layers: int, entanglement: spec.Entanglement
-) -> Circuit:
+def build_reuploading(n_qubits: int, n_features: int, layers: int, entanglement: spec.Entanglement) -> Circuit:
     """Pérez-Salinas et al.: on each qubit, each layer turns by t + w x, three features to a general gate."""
 
     def general_gate(qubit: int, first: int, weights: Weights) -> Iterator[Gate]:

@@ -123,9 +123,7 @@ class Circuit:
 
     def check_rows(self, rows: Array) -> None:
         if rows.shape[1] != self.n_features:
-            raise InputError(
-                f"The circuit takes {self.n_features} features, but the rows have {rows.shape[1]}."
-            )
+            raise InputError(f"The circuit takes {self.n_features} features, but the rows have {rows.shape[1]}.")
         if self.takes_bits and (wrong := np.argwhere((rows != 0) & (rows != 1))).size:
             raise BadRow(
                 wrong[0, 0],

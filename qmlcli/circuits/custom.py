@@ -29,16 +29,10 @@ def custom_encoding(qc: QuantumCircuit, n_features: int, features: Sequence[str]
     return _converted(qc, n_features, listed_features(qc.parameters, n_features, features))
 
 
-def custom_ansatz(
-    qc: QuantumCircuit, n_qubits: int, n_features: int, features: Sequence[str] | None
-) -> Circuit:
+def custom_ansatz(qc: QuantumCircuit, n_qubits: int, n_features: int, features: Sequence[str] | None) -> Circuit:
     if qc.num_qubits != n_qubits:
-        raise InputError(
-            f"The ansatz has {qc.num_qubits} qubits, and the encoding has {n_qubits}. They must be equal."
-        )
-    return _converted(
-        qc, n_features, listed_features(qc.parameters, n_features, features) if features else []
-    )
+        raise InputError(f"The ansatz has {qc.num_qubits} qubits, and the encoding has {n_qubits}. They must be equal.")
+    return _converted(qc, n_features, listed_features(qc.parameters, n_features, features) if features else [])
 
 
 def _converted(qc: QuantumCircuit, n_features: int, inputs: list) -> Circuit:
@@ -49,9 +43,7 @@ def _converted(qc: QuantumCircuit, n_features: int, inputs: list) -> Circuit:
     others = in_natural_order(parameter for parameter in qc.parameters if parameter not in leaves)
     leaves.update((parameter, weight(index)) for index, parameter in enumerate(others))
     gates, phases = lowered(qc, leaves)
-    return Circuit(
-        qc.num_qubits, n_features, limited(simplified(gates)), (None,) * len(others), phases=phases
-    )
+    return Circuit(qc.num_qubits, n_features, limited(simplified(gates)), (None,) * len(others), phases=phases)
 
 
 def read_circuit(source: Path | QuantumCircuit) -> QuantumCircuit:
@@ -112,9 +104,7 @@ def _check_qpy_headers(content: bytes) -> None:
     if header.qpy_version >= _FIRST_QPY_WITH_TABLE:
         (start,) = struct.unpack_from(formats.CIRCUIT_TABLE_ENTRY_PACK, content, start)
     # The reader reserves memory by these counts before it looks at anything else.
-    sizes = formats.CIRCUIT_HEADER_V12._make(
-        struct.unpack_from(formats.CIRCUIT_HEADER_V12_PACK, content, start)
-    )
+    sizes = formats.CIRCUIT_HEADER_V12._make(struct.unpack_from(formats.CIRCUIT_HEADER_V12_PACK, content, start))
     check_width(sizes.num_qubits)
     if max(sizes.num_clbits, sizes.num_instructions, sizes.num_registers, sizes.num_vars) > len(content):
         raise ValueError("it lists more than it holds")

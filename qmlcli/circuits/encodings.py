@@ -93,9 +93,7 @@ def _amplitude(encoding: spec.Amplitude, n_features: int) -> Circuit:
     width = max(1, (n_features + (encoding.pad is not None) - 1).bit_length())
     check_width(n_qubits := width * encoding.copies)
     copies = (tuple(range(first, first + width)) for first in range(0, n_qubits, width))
-    return Circuit(
-        n_qubits, n_features, (), loads=tuple(Load(q, encoding.bandwidth, encoding.pad) for q in copies)
-    )
+    return Circuit(n_qubits, n_features, (), loads=tuple(Load(q, encoding.bandwidth, encoding.pad) for q in copies))
 
 
 def _covariant(encoding: spec.Covariant, n_features: int) -> Circuit:

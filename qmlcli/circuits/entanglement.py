@@ -24,9 +24,7 @@ def groups(entanglement: Entanglement, n_qubits: int, size: int = 2) -> Iterable
 
 def _check_listed(pairs: list[tuple[int, int]], n_qubits: int, size: int) -> None:
     if size != 2:
-        raise InputError(
-            f"Listed pairs cannot hold a Pauli word of {size} letters. Use a named entanglement."
-        )
+        raise InputError(f"Listed pairs cannot hold a Pauli word of {size} letters. Use a named entanglement.")
     for pair in pairs:
         if max(pair) >= n_qubits:
             raise InputError(

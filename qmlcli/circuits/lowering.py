@@ -79,9 +79,7 @@ def lowered(qc: QuantumCircuit, leaves: Leaves) -> tuple[list[Gate], tuple[Expr,
     try:
         gates = _Lowering(leaves).circuit(qc)
     except RecursionError:
-        raise InputError(
-            "The circuit's gate definitions are nested too deeply. Decompose them first."
-        ) from None
+        raise InputError("The circuit's gate definitions are nested too deeply. Decompose them first.") from None
     except InputError:
         raise
     except Exception as error:  # defining a gate runs its class's code, which may raise anything
@@ -157,9 +155,7 @@ class _Lowering:
 
         def at(value: int) -> Iterator[Gate]:
             for gate in turn:
-                angle = gate.angle and gate.angle.substituted(
-                    lambda x: constant(value) if x == placeholder else x
-                )
+                angle = gate.angle and gate.angle.substituted(lambda x: constant(value) if x == placeholder else x)
                 yield gate._replace(angle=angle)
 
         return [gate for value in values for gate in at(value)] if turn else []

@@ -37,9 +37,7 @@ def default_features(parameters: Iterable[Parameter], n_features: int) -> list[P
     )
 
 
-def listed_features(
-    parameters: Iterable[Parameter], n_features: int, names: Sequence[str]
-) -> list[Parameter]:
+def listed_features(parameters: Iterable[Parameter], n_features: int, names: Sequence[str]) -> list[Parameter]:
     exact: dict[str, list[Parameter]] = {}
     by_stem: dict[str, list[Parameter]] = {}
     for parameter in in_natural_order(parameters):

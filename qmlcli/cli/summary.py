@@ -39,11 +39,8 @@ def _score_lines(metrics: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for side in ("train", "test"):
         if side in metrics:
             raw = metrics.get("unmitigated", {}).get(side)
-            unmitigated = f"; unmitigated {_headline(raw, in_full=False)}" if raw else ""
-            yield (
-                side,
-                f"{_headline(metrics[side], in_full=True)}on {counted(metrics[side]['rows'], 'row')}{unmitigated}".rstrip(),
-            )
+            line = f"{_headline(metrics[side], in_full=True)} on {counted(metrics[side]['rows'], 'row')}"
+            yield side, f"{line}; unmitigated {_headline(raw, in_full=False)}" if raw else line
     scored = metrics.get("test", metrics["train"])
     if "majority_accuracy" in scored:
         yield "majority", f"accuracy {scored['majority_accuracy']:.3f} by always naming the commonest class"
@@ -54,10 +51,10 @@ def _score_lines(metrics: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _headline(scores: dict[str, Any], in_full: bool) -> str:
     if "accuracy" in scores:
         low, high = scores["accuracy_interval"]
-        return f"accuracy {scores['accuracy']:.3f} " + (f"(95% interval {low:.3f} to {high:.3f}) " if in_full else "")
+        return f"accuracy {scores['accuracy']:.3f}" + (f" (95% interval {low:.3f} to {high:.3f})" if in_full else "")
     names = {"r2": "R² {:.3f}", "rmse": "RMSE {:.4g}", "nmi": "NMI {:.4f}", "ari": "ARI {:.4f}"}
     shown = ", ".join(text.format(scores[key]) for key, text in names.items() if scores.get(key) is not None)
-    return f"{shown or 'fitted'} "
+    return shown or "fitted"
 
 
 def _detail_lines(run: StoredRun) -> Iterator[tuple[str, str]]:

@@ -76,9 +76,7 @@ def _delimited(path: Path, layout: FileLayout) -> Iterator[Grid]:
     except UnicodeError as error:
         raise _not_text(path, layout.charset) from error
     except csv.Error as error:
-        raise InputError(
-            f"{path.name} cannot be split into cells ({error}). Is a quote left open?"
-        ) from error
+        raise InputError(f"{path.name} cannot be split into cells ({error}). Is a quote left open?") from error
 
 
 def _not_text(path: Path, charset: str) -> InputError:
@@ -91,9 +89,7 @@ def _not_text(path: Path, charset: str) -> InputError:
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
     for line in iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""):
         if len(line) > MAX_LINE_LENGTH:
-            raise InputError(
-                f"{path.name} has a line longer than the limit of {MAX_LINE_LENGTH:,} characters."
-            )
+            raise InputError(f"{path.name} has a line longer than the limit of {MAX_LINE_LENGTH:,} characters.")
         if "\0" in line:
             raise UnicodeError
         yield line

@@ -104,9 +104,7 @@ def find_top(
     may_have_title = layout.skip_rows is None
 
     def doubt(index: int, problem: str, remedy: str) -> InputError:
-        return InputError(
-            f"{place} {rows[index].line} ({listed(sample.rows[index], 4)}) {problem}. {remedy}."
-        )
+        return InputError(f"{place} {rows[index].line} ({listed(sample.rows[index], 4)}) {problem}. {remedy}.")
 
     if layout.header is not False and expected:
         named = sample.row_naming(expected)

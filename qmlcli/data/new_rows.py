@@ -50,12 +50,8 @@ def features_from(table_like: Any, preprocessor: Preprocessor) -> Array:
     has_header = any(isinstance(name, str) for name in given)
     values = np.asarray(table_like, dtype=None if isinstance(table_like, np.ndarray) else object)
     if values.ndim != 2 or not len(values) or (not has_header and values.shape[1] != len(names)):
-        raise InputError(
-            f"Give rows of {len(names)} values ({listed(names)}), not an array of shape {values.shape}."
-        )
-    numeric = values.dtype.kind in "biuf" and all(
-        column.vocabulary is None for column in preprocessor.columns
-    )
+        raise InputError(f"Give rows of {len(names)} values ({listed(names)}), not an array of shape {values.shape}.")
+    numeric = values.dtype.kind in "biuf" and all(column.vocabulary is None for column in preprocessor.columns)
     if numeric and not has_header and np.isfinite(values).all() and not preprocessor.layout.missing_values:
         return values.astype(float)
     table = Table(
@@ -85,9 +81,7 @@ def _by_name(table: Table, names: list[str]) -> list[int]:
     except InputError as error:
         raise InputError(f"{error} The model needs the columns {listed(names, most=30)}.") from None
     if len(set(positions)) < len(positions):
-        raise InputError(
-            f"{table.source} lacks one of two columns that differ only in case: {listed(names)}."
-        )
+        raise InputError(f"{table.source} lacks one of two columns that differ only in case: {listed(names)}.")
     return positions
 
 
@@ -121,9 +115,7 @@ def _codes(reader: ColumnReader, position: int, column: Column) -> Array:
     exact = {word: float(code) for code, word in enumerate(column.vocabulary or ())} | {"": np.nan}
     alike = {spelling_key(word): code for word, code in exact.items()}
     words = reader.words(position)
-    found = {
-        word: exact.get(word, alike.get(spelling_key(word), UNKNOWN_WORD)) for word in dict.fromkeys(words)
-    }
+    found = {word: exact.get(word, alike.get(spelling_key(word), UNKNOWN_WORD)) for word in dict.fromkeys(words)}
     if unknown := [word for word, code in found.items() if code == UNKNOWN_WORD]:
         warnings.warn(
             f"{reader.table.locate(words.index(unknown[0]))}: column {quoted(column.name)} has values that "

@@ -150,7 +150,5 @@ def _column_from(name: str, position: int, vocabulary: list[str] | None) -> Colu
 
 def _step_from(kind: str, **stored: Any) -> Step:
     step_type: Any = STEPS[kind]
-    arrays = {
-        field.name: np.array(stored[field.name], float) for field in fields(step_type) if field.type is Array
-    }
+    arrays = {field.name: np.array(stored[field.name], float) for field in fields(step_type) if field.type is Array}
     return step_type(**stored | arrays)

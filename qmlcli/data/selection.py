@@ -12,9 +12,7 @@ from qmlcli.support.arrays import random_stream
 from qmlcli.support.errors import InputError, suggestion
 
 
-def feature_positions(
-    spec: TabularSet, names: Sequence[str], source: str, label: int | None = None
-) -> list[int]:
+def feature_positions(spec: TabularSet, names: Sequence[str], source: str, label: int | None = None) -> list[int]:
     if spec.columns is None:
         chosen = [position for position in range(len(names)) if position != label]
     else:

@@ -102,9 +102,7 @@ def _fold(dataset: Dataset, folds: int, index: int, seed: int) -> Split:
     return _holding_out(np.concatenate(groups)[fold::folds], len(dataset.row_ids))
 
 
-def _groups_of_at_least(
-    fewest: int, purpose: str, dataset: Dataset, random: np.random.Generator
-) -> list[Array]:
+def _groups_of_at_least(fewest: int, purpose: str, dataset: Dataset, random: np.random.Generator) -> list[Array]:
     rows = len(dataset.row_ids)
     labels = dataset.labels if dataset.has_classes else None
     groups = group_rows(labels, rows, random)

@@ -114,9 +114,7 @@ def _read_blocks(
     return blocks, np.array(lines)
 
 
-def _without_blank_columns(
-    header: list[str] | None, blocks: list[Array]
-) -> tuple[tuple[str, ...], list[Array]]:
+def _without_blank_columns(header: list[str] | None, blocks: list[Array]) -> tuple[tuple[str, ...], list[Array]]:
     """Drops columns with neither name nor content. Without a header, only those around the table."""
     names = [""] * blocks[0].shape[1] if header is None else list(map(tidy, header))
     used = [

@@ -227,7 +227,7 @@ class Preprocess(Section):
         expecting("[low, high], standard, narrow or none"),
     ] = None
     """`[low, high]` for each feature's range, `standard` for mean 0 and variance 1, `narrow` for [0, 2/n] with
-    n > 1 features, or `none`. The default suits the encoding. Test rows may fall outside the range: they are not clipped."""
+    n > 1 features, or `none`. The default suits the encoding. Test rows are not clipped to the range."""
     binarize: Annotated[Number | Literal["median"] | None, expecting("a threshold or median")] = None
     """Turn scaled values into bits for the basis encoding: 1 above this threshold, or above the `median`."""
 

@@ -50,7 +50,7 @@ class Lbfgs(Section):
 
     kind: Literal["lbfgs"] = "lbfgs"
     steps: Steps = 2000
-    """The most iterations, if it has not converged by then. Together they may take twice as many evaluations, and 20 more."""
+    """The most iterations. Together they may take twice as many evaluations, and 20 more."""
 
 
 class Cobyla(Section):

@@ -144,9 +144,7 @@ COMPOSITES = {
     "state": lambda: library.StatePreparation([0.5, 0.5j, -0.5, 0.5]),
     "pauli": lambda: library.PauliGate("XY"),
     "clifford": lambda: random_clifford(2, seed=3),
-    "evolution": lambda: library.PauliEvolutionGate(
-        SparsePauliOp(["XYZ", "YXZ", "III"], [0.5, 2, 1]), Parameter("t")
-    ),
+    "evolution": lambda: library.PauliEvolutionGate(SparsePauliOp(["XYZ", "YXZ", "III"], [0.5, 2, 1]), Parameter("t")),
 }
 
 
@@ -201,9 +199,7 @@ def test_expressions(through_file):
 
 
 @pytest.mark.parametrize("entanglement", ["full", "linear", "circular"])
-@pytest.mark.parametrize(
-    "paulis", [["Z"], ["Z", "ZZ"], ["X", "ZZ"], ["Y", "XY", "ZYX"], ["ZZ"], ["XX", "YY"]]
-)
+@pytest.mark.parametrize("paulis", [["Z"], ["Z", "ZZ"], ["X", "ZZ"], ["Y", "XY", "ZYX"], ["ZZ"], ["XX", "YY"]])
 def test_qiskits_maps_become_the_built_in_gates(paulis, entanglement):
     keys = {"paulis": paulis, "entanglement": entanglement, "reps": 3}
     qc = library.pauli_feature_map(4, **keys)
@@ -368,9 +364,7 @@ def test_qasm_loops_definitions_and_modifiers(read):
 
 
 def doubling(body):
-    return "gate g0(a) q { rx(a) q; }" + "".join(
-        f"gate g{i + 1}(a) q {{ {body.format(i)} }}" for i in range(60)
-    )
+    return "gate g0(a) q { rx(a) q; }" + "".join(f"gate g{i + 1}(a) q {{ {body.format(i)} }}" for i in range(60))
 
 
 @pytest.mark.parametrize(

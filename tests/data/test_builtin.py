@@ -59,9 +59,7 @@ def test_adhoc_regions_are_an_observable_of_the_zz_map():
     np.testing.assert_allclose(densities @ np.linalg.lstsq(densities, values)[0], values, atol=1e-10)
 
 
-@pytest.mark.parametrize(
-    "keys", [{"gap": 0.999, "features": n} for n in (2, 3, 4)] + [{"train_per_class": 6000}]
-)
+@pytest.mark.parametrize("keys", [{"gap": 0.999, "features": n} for n in (2, 3, 4)] + [{"train_per_class": 6000}])
 def test_unreachable_adhoc_data_are_an_error(keys):
     with pytest.raises(InputError, match=r"lower dataset\.gap"):
         load("adhoc", **keys)
@@ -80,9 +78,7 @@ def test_noiseless_circles_and_moons_are_scikit_learns():
         "circles": datasets.make_circles(51, factor=0.5, shuffle=False),
         "moons": datasets.make_moons(51, shuffle=False),
     }.items():
-        np.testing.assert_allclose(
-            with_labels(load(kind, rows=51, noise=0)), np.c_[points, labels], atol=1e-14
-        )
+        np.testing.assert_allclose(with_labels(load(kind, rows=51, noise=0)), np.c_[points, labels], atol=1e-14)
 
 
 def test_blobs_have_the_size_and_spacing_asked_for():

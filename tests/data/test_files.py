@@ -69,9 +69,7 @@ def test_each_form_gives_the_clean_table(load, form, label):
     assert dataset.digest == load(CLEAN).digest
 
 
-@pytest.mark.parametrize(
-    "text", [BODY, GERMAN.split("\n", 1)[1], "Title\n" + BODY, BODY.replace("\n", ",\n")]
-)
+@pytest.mark.parametrize("text", [BODY, GERMAN.split("\n", 1)[1], "Title\n" + BODY, BODY.replace("\n", ",\n")])
 def test_a_first_row_of_data_is_not_taken_for_a_header(load, text):
     dataset = load(text)
     assert_is_the_table(dataset)
@@ -309,11 +307,7 @@ def test_numbers_survive_any_dialect_to_the_last_bit(load, values, dialect, quot
     assert dataset.labels.tolist() == labels
 
 
-@given(
-    st.lists(st.sampled_from(["1", "2.5", "a", "NA", ",", ",", ";", '"', " ", "\n", "\n", "\u200b"])).map(
-        "".join
-    )
-)
+@given(st.lists(st.sampled_from(["1", "2.5", "a", "NA", ",", ",", ";", '"', " ", "\n", "\n", "\u200b"])).map("".join))
 def test_any_text_is_read_or_refused_clearly(load, text):
     try:
         dataset = load(text)

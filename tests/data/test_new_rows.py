@@ -95,8 +95,6 @@ def test_arrays_and_lists_go_by_position(load, preprocessor):
 
 def test_data_frames_go_by_name(load):
     pandas = pytest.importorskip("pandas")
-    frame = pandas.DataFrame(
-        {"Age": pandas.array([7, None]), "colour": ["red", None], "body_mass": 2.5, "x": 0}
-    )
+    frame = pandas.DataFrame({"Age": pandas.array([7, None]), "colour": ["red", None], "body_mass": 2.5, "x": 0})
     features = features_from(frame, stored(load(TRAINING, label="kind"), missing="mean"))
     np.testing.assert_array_equal(features, [*ROW, [2.5, np.nan, np.nan]])

@@ -81,14 +81,10 @@ def test_filling_equals_scikit_learns(how):
 @given(specs, st.integers(0, 100))
 def test_nothing_is_learnt_from_test_rows(spec, seed):
     dataset = mixed(seed)
-    other = replace(
-        dataset, features=np.vstack([dataset.features[:25], mixed(seed + 1).features * [9, 9, 9, 1]])
-    )
+    other = replace(dataset, features=np.vstack([dataset.features[:25], mixed(seed + 1).features * [9, 9, 9, 1]]))
     first, second = (Preprocessor.fit(spec, data, np.arange(25)) for data in (dataset, other))
     assert first.to_json() == second.to_json()
-    np.testing.assert_allclose(
-        first.transform(other.features)[:3], first.transform(other.features[:3]), atol=1e-12
-    )
+    np.testing.assert_allclose(first.transform(other.features)[:3], first.transform(other.features[:3]), atol=1e-12)
 
 
 @given(specs)
@@ -106,9 +102,7 @@ def test_damaged_json_is_named():
         Preprocessor.from_json({"spec": {}})
 
 
-@pytest.mark.parametrize(
-    "values", [np.random.default_rng(0).normal(size=(30, 2)), list(product([-1, 0, 1], repeat=3))]
-)
+@pytest.mark.parametrize("values", [np.random.default_rng(0).normal(size=(30, 2)), list(product([-1, 0, 1], repeat=3))])
 def test_pca_survives_last_bits_where_loadings_or_variances_tie(values):
     expected = transformed(numbers(values), pca=2)
     for seed in range(10):

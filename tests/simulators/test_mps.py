@@ -66,9 +66,7 @@ def assert_matches_qiskit(circuit, n_rows=3, **options):
     states, other_states = (mps.prepare(circuit, weights, each, **options) for each in (rows, others))
     exact, other_exact = (vectors(circuit, each, weights) for each in (rows, others))
     np.testing.assert_allclose(mps.overlaps(states), fidelities(exact, exact), rtol=0, atol=1e-11)
-    np.testing.assert_allclose(
-        mps.overlaps(states, other_states), fidelities(exact, other_exact), rtol=0, atol=1e-11
-    )
+    np.testing.assert_allclose(mps.overlaps(states, other_states), fidelities(exact, other_exact), rtol=0, atol=1e-11)
     terms = (*one_qubit_terms(n), Term(("Y0X1Z" * n)[:n], tuple(range(n))))
     terms += (Term("XY", (n - 1, 0)), Term("1Z", (0, 1)), Term("1X", (0, 1))) if n > 1 else ()
     expected = [[expectation(state, term) for term in terms] for state in exact]
@@ -184,9 +182,7 @@ def test_one_qubit_expectations_at_150_qubits():
     states = mps.prepare(encoding(150, "iqp", entanglement="circular"), NO_WEIGHTS, rows)
     length = np.cos(rows * np.roll(rows, 1, axis=1)) * np.cos(rows * np.roll(rows, -1, axis=1))
     expected = np.stack([length * np.cos(rows), length * np.sin(rows), 0 * rows], axis=2)
-    np.testing.assert_allclose(
-        mps.expectations(states, one_qubit_terms(150)), expected.reshape(10, -1), atol=1e-11
-    )
+    np.testing.assert_allclose(mps.expectations(states, one_qubit_terms(150)), expected.reshape(10, -1), atol=1e-11)
 
 
 @pytest.mark.parametrize(
@@ -219,9 +215,7 @@ def test_gates_that_cancel_leave_the_bond_small():
     rows = sample(2, 30)
     states = mps.prepare(Circuit(30, 30, tuple(gates)), NO_WEIGHTS, rows)
     assert (states.bond, states.discarded_weight) == (1, 0)
-    assert mps.overlaps(states)[0, 1] == pytest.approx(
-        np.prod(np.cos((rows[0] - rows[1]) / 2) ** 2), rel=1e-10
-    )
+    assert mps.overlaps(states)[0, 1] == pytest.approx(np.prod(np.cos((rows[0] - rows[1]) / 2) ** 2), rel=1e-10)
 
 
 def test_truncation_drops_the_smaller_schmidt_weight():
@@ -280,9 +274,7 @@ def test_an_interrupted_matrix_resumes(symmetric, tmp_path, monkeypatch):
     monkeypatch.setattr(pairs, "_strip", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         mps.overlaps(states, others, checkpoints.Checkpoint(tmp_path, "key"))
-    np.testing.assert_array_equal(
-        mps.overlaps(states, others, checkpoints.Checkpoint(tmp_path, "key")), expected
-    )
+    np.testing.assert_array_equal(mps.overlaps(states, others, checkpoints.Checkpoint(tmp_path, "key")), expected)
     assert starts == [0, 32, 64, 64, 96]
 
 

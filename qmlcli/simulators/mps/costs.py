@@ -37,9 +37,7 @@ def cost(circuit: Circuit, n_states: int, n_pairs: int) -> tuple[float, float]:
     each_state = len(circuit.gates) * size / circuit.n_qubits * _PER_NUMBER_OF_GATE
     if compressed:
         each_state += float(layout.wired_bits @ (_PER_CUT + _PER_CUBED_BOND_OF_CUT * bonds[1:] ** 3))
-    each_pair = (
-        products_per_pair(groups, widths, widths) * _PER_PRODUCT + circuit.n_qubits * _PER_QUBIT_OF_PAIR
-    )
+    each_pair = products_per_pair(groups, widths, widths) * _PER_PRODUCT + circuit.n_qubits * _PER_QUBIT_OF_PAIR
     seconds = len(circuit.gates) * _PER_GATE + n_states * each_state + n_pairs * each_pair / thread_count()
     block_bytes = COMPLEX_BYTES * lanes.LANES * size
     stored = lanes.blocks(n_states) * block_bytes

@@ -49,9 +49,7 @@ def products_per_pair(groups: Array, widths: Array, other_widths: Array) -> floa
     return float((half_step * (other_widths[:-1] + widths[1:])).sum())
 
 
-def _strip(
-    states: States, others: States, start: int, stop: int, triangle: bool, advance: progress.Advance
-) -> Array:
+def _strip(states: States, others: States, start: int, stop: int, triangle: bool, advance: progress.Advance) -> Array:
     n_columns = stop if triangle else len(others)
     first, height = start // LANES, lanes.blocks(stop - start)
     strip = np.zeros((height * LANES, lanes.blocks(n_columns) * LANES))
@@ -122,9 +120,7 @@ def _tiles(
 
 
 @lanes.inlined
-def _absorb(
-    rows: Array, bra: int, others: Array, ket: int, left: tuple, right: tuple, scratch: Array
-) -> None:
+def _absorb(rows: Array, bra: int, others: Array, ket: int, left: tuple, right: tuple, scratch: Array) -> None:
     """E becomes the sum over s of A[s]† E B[s]. It is block diagonal, with a block for each group."""
     (groups, height, depth), (new_groups, new_height, width) = left, right
     room = scratch.shape[1]

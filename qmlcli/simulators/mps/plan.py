@@ -155,9 +155,7 @@ def _steps(circuit: Circuit) -> Iterator[Step]:
         elif word in ("cx", "cz"):
             word = "Z" + word[1].upper()
             yield _ascending(word, qubits, -math.pi / 2)
-            yield from (
-                Step(letter, (qubit,), math.pi / 2) for letter, qubit in zip(word, qubits, strict=True)
-            )
+            yield from (Step(letter, (qubit,), math.pi / 2) for letter, qubit in zip(word, qubits, strict=True))
         elif angle is not None:
             yield _ascending(word, qubits, next(columns) if gate.is_variable else angle.value)
 

@@ -51,9 +51,7 @@ def prepare(
 
 
 class _Job:
-    def __init__(
-        self, circuit: Circuit, weights: Array, truncation: float, n_rows: int, max_bytes: float
-    ) -> None:
+    def __init__(self, circuit: Circuit, weights: Array, truncation: float, n_rows: int, max_bytes: float) -> None:
         self._circuit, self._weights, self._truncation = circuit, weights, truncation
         self._n_rows, self._max_bytes = n_rows, max_bytes
         self._plan = plan(circuit)
@@ -81,9 +79,7 @@ class _Job:
         """The widths that the chain needs, unless all rows at those widths would not fit."""
         bonds = np.array([1, *(tensor.shape[2] for tensor in chain.tensors)])
         widths = np.maximum(bonds // self.groups, at_least)
-        needed = (
-            COMPLEX_BYTES * LANES * lanes.blocks(self._n_rows) * int(tensor_sizes(self.groups, widths).sum())
-        )
+        needed = COMPLEX_BYTES * LANES * lanes.blocks(self._n_rows) * int(tensor_sizes(self.groups, widths).sum())
         if needed > self._max_bytes:
             raise InputError(
                 f"At bond dimension {bonds.max()}, the matrix product states of {self._n_rows:,} rows need "
