@@ -1,6 +1,5 @@
 """Runs qmlcli and its peers, each in its own process, checks that their answers agree, and prints the ratios."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -12,21 +11,17 @@ def main(
     words: Annotated[
         list[str] | None, typer.Argument(help="Run only the workloads whose name has one of these.")
     ] = None,
-    python: Annotated[list[str] | None, typer.Option(metavar="PEER=PATH", help="Another Python for one peer.")] = None,
     timeout: Annotated[float, typer.Option(help="Seconds allowed to each contender.")] = 600,
 ) -> None:
-    pythons = dict(each.split("=", 1) for each in python or ())
     chosen = [each for name, each in workloads().items() if not words or any(word in name for word in words)]
-    agreements = [_report(workload, pythons, timeout) for workload in chosen]
+    agreements = [_report(workload, timeout) for workload in chosen]
     raise typer.Exit(0 if agreements and all(agreements) else 1)
 
 
-def _report(workload: Workload, pythons: dict[str, str], timeout: float) -> bool:
+def _report(workload: Workload, timeout: float) -> bool:
     """Whether all answers agree."""
     print(workload.name, flush=True)
-    results = {
-        name: time_apart(workload, name, pythons.get(name, sys.executable), timeout) for name in workload.contenders
-    }
+    results = {name: time_apart(workload, name, timeout) for name in workload.contenders}
     ours, ratios, agree = results[OURS], {}, True
     for name, result in results.items():
         if isinstance(result, str) or isinstance(ours, str):
@@ -34,9 +29,11 @@ def _report(workload: Workload, pythons: dict[str, str], timeout: float) -> bool
         elif name == OURS:
             print(f"  {name:<28} {_duration(result)}")
         else:
-            gap, ratios[name] = disagreement(ours, result), result.seconds / ours.seconds
-            agree &= gap <= workload.tolerance
-            remarks = "" if gap <= workload.tolerance else f"  ANSWERS DIFFER by {gap:.2g}"
+            ratios[name], remarks = result.seconds / ours.seconds, ""
+            if workload.tolerance is None:
+                remarks = "  (another job, so no answers to compare)"
+            elif not (gap := disagreement(ours, result)) <= workload.tolerance:
+                agree, remarks = False, f"  ANSWERS DIFFER by {gap:.2g}"
             remarks += f"  (from 1/{workload.scaled[name]:.3g} of the job)" if name in workload.scaled else ""
             print(f"  {name:<28} {_duration(result)} {ratios[name]:>10,.2f}×{remarks}")
     if ratios:

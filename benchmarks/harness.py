@@ -16,7 +16,7 @@ MODULES = ("kernels", "gradients", "commands", "methods", "noise", "wide", "stud
 OURS, FASTEST = "qmlcli", "fastest peer"
 
 _SECONDS_TO_REPEAT = 3.0
-_MOST_REPEATS = 200
+_MOST_REPEATS = 2000
 
 # Imports and prepares, untimed, and returns the call to time. That call returns its answer, as an array.
 Contender = Callable[[], Callable[[], Any]]
@@ -27,8 +27,10 @@ class Workload:
     name: str
     contenders: Mapping[str, Contender]  # one of them is OURS
     targets: Mapping[str, float] = field(default_factory=dict)  # a peer's (or FASTEST) time over ours, at least
-    tolerance: float = 1e-9  # between answers. A shorter answer is compared with the start of a longer one
+    # Between answers, or None where the jobs differ. A shorter answer is compared with the start of a longer one.
+    tolerance: float | None = 1e-9
     scaled: Mapping[str, float] = field(default_factory=dict)  # peers timed on a share of the job: the multiplier
+    fewest_calls: int = 2  # as the first also compiles and warms caches
 
 
 class Timing(NamedTuple):
@@ -40,22 +42,22 @@ def workloads() -> dict[str, Workload]:
     return {each.name: each for module in MODULES for each in import_module(f"benchmarks.{module}").WORKLOADS}
 
 
-def time_here(contender: Contender) -> Timing:
-    """The best of several calls. There are at least two, as the first also compiles and warms caches."""
+def time_here(contender: Contender, fewest_calls: int) -> Timing:
+    """The best of several calls."""
     call = contender()
     seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) < _MOST_REPEATS and (sum(seconds[1:]) < _SECONDS_TO_REPEAT)):
+    while len(seconds) < _MOST_REPEATS and sum(seconds[fewest_calls - 1 :]) < _SECONDS_TO_REPEAT:
         started = time.perf_counter()
         answer = call()
         seconds.append(time.perf_counter() - started)
     return Timing(min(seconds), answer)
 
 
-def time_apart(workload: Workload, contender: str, python: str, timeout: float) -> Timing | str:
+def time_apart(workload: Workload, contender: str, timeout: float) -> Timing | str:
     """Or why there is no timing."""
     with tempfile.TemporaryDirectory() as scratch:
         result = Path(scratch, "result.npz")
-        command = [python, "-m", "benchmarks.harness", workload.name, contender, str(result)]
+        command = [sys.executable, "-m", "benchmarks.harness", workload.name, contender, str(result)]
         try:
             done = subprocess.run(
                 command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=timeout
@@ -76,4 +78,5 @@ def disagreement(ours: Timing, theirs: Timing) -> float:
 
 if __name__ == "__main__":
     name, chosen, destination = sys.argv[1:]
-    np.savez(destination, **time_here(workloads()[name].contenders[chosen])._asdict())
+    workload = workloads()[name]
+    np.savez(destination, **time_here(workload.contenders[chosen], workload.fewest_calls)._asdict())

@@ -175,7 +175,9 @@ def run_folders(paths: Iterable[Path]) -> list[Path]:
             if folder.endswith(UNFINISHED) or len({*FILES} & {*files}) > 1:
                 found.setdefault(os.path.realpath(folder), Path(folder))
                 subfolders.clear()
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            # A draft beside its finished run is what an interrupted --force leaves.
+            skipped = {name + UNFINISHED for name in subfolders}
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in skipped)
     return list(found.values())
 
 
