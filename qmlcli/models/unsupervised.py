@@ -64,11 +64,7 @@ class QuantumSpectralClustering(ClusterMixin, _WholeMatrixModel):
         _, firsts, places = np.unique(found, return_index=True, return_inverse=True)
         self.labels_ = firsts.argsort().argsort()[places]
         members = np.eye(len(firsts))[self.labels_]
-        self.points_, self.coef_, self.intercept_ = (
-            points,
-            members / members.sum(axis=0),
-            np.zeros(len(firsts)),
-        )
+        self.points_, self.coef_, self.intercept_ = points, members / members.sum(axis=0), np.zeros(len(firsts))
         self.silhouette_ = _silhouette(matrices["kernel"], self.labels_)
         return matrices
 
@@ -119,22 +115,30 @@ class _Components(_WholeMatrixModel):
         if count > most:
             raise InputError(f"This kernel has at most {most} components. Lower model.components.")
         if is_linear:
+            _require_variance(points.var(axis=0).sum(), np.mean(points**2))
             linear = PCA(count, svd_solver="covariance_eigh").fit(points)
             self.coef_, self.intercept_ = linear.components_.T, -linear.components_ @ linear.mean_
             self.explained_variance_ = linear.explained_variance_ratio_
             return {}
         matrices = kernel.compare(points, None)
         matrix = matrices["kernel"]
+        variance = matrix.trace() - matrix.sum() / len(matrix)
+        _require_variance(variance, matrix.trace())
         found = KernelPCA(count, kernel="precomputed", random_state=derived_seed(self.seed, "pca")).fit(matrix)
         lengths = np.sqrt(found.eigenvalues_)
         coef = found.eigenvectors_ / np.where(lengths > 0, lengths, np.inf)
         self.points_, self.coef_ = points, coef - coef.mean(axis=0)
         self.intercept_ = -matrix.mean(axis=0) @ self.coef_
-        self.explained_variance_ = found.eigenvalues_ / max(matrix.trace() - matrix.sum() / len(matrix), 1e-12)
+        self.explained_variance_ = found.eigenvalues_ / variance
         return matrices
 
     def _interpreted(self, values: Array, is_training: bool = False) -> Outputs:
         return Outputs(None, values)
+
+
+def _require_variance(variance: float, scale: float) -> None:
+    if variance <= 1e-12 * scale:
+        raise InputError("The kernel cannot tell the rows apart, so it has no components. Try another encoding.")
 
 
 class QuantumKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Components):

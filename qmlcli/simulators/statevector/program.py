@@ -3,10 +3,11 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import accumulate
 from operator import xor
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,8 +37,16 @@ class Program(NamedTuple):
     cost: float  # roughly the vector operations for one block of rows
 
 
-@lru_cache(maxsize=1024)
+_PROGRAMS: WeakKeyDictionary[Circuit, Program] = WeakKeyDictionary()
+
+
 def compile_circuit(circuit: Circuit) -> Program:
+    if circuit not in _PROGRAMS:
+        _PROGRAMS[circuit] = _compiled(circuit)
+    return _PROGRAMS[circuit]
+
+
+def _compiled(circuit: Circuit) -> Program:
     scheduled = _schedule(circuit)
     tape = Tape(gate.angle for _, gates in scheduled for gate in gates if gate.angle is not None)
     nodes = iter(tape.outputs.tolist())
