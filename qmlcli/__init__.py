@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from qmlcli.analysis.comparison import compare as compare
+    from qmlcli.analysis.report import report as report
     from qmlcli.models.quantum_kernel import QuantumKernel as QuantumKernel
     from qmlcli.models.svm import QSVC as QSVC
     from qmlcli.models.svm import QSVR as QSVR
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `qml --help` does not wait for scikit-learn.
 _EXPORTS = {
+    "analysis.comparison": ["compare"],
+    "analysis.report": ["report"],
     "models.quantum_kernel": ["QuantumKernel"],
     "models.svm": ["QSVC", "QSVR"],
     "models.unsupervised": ["QuantumKernelPCA", "QuantumSpectralClustering"],

@@ -110,6 +110,10 @@ class Simulator(Backend):
         memory = max((route.memory for route in routes), default=0.0)
         return replace(super().estimate(demands), memory=memory, method=methods or None)
 
+    def seconds(self, demands: Sequence[Demand]) -> float:
+        """A rough guess from the circuits' structure, the same on every machine."""
+        return sum(demand.calls * self._choose(self._as_simulated(demand)).seconds for demand in demands)
+
     def provenance(self) -> dict[str, Any]:
         truncated = {} if self.spec.truncation is None else {"discarded_weight": self.discarded_weight}
         return {**super().provenance(), "method": ", ".join(sorted(self.methods)), **truncated}
@@ -181,10 +185,7 @@ class Simulator(Backend):
 
         is_bounded = self.spec.truncation is None  # else only preparing the states shows how large they are
         if demand.terms is None and not demand.gradient:
-            n_states, entries = (
-                demand.rows + (demand.others or 0),
-                demand.rows * (demand.others or demand.rows),
-            )
+            n_states, entries = demand.rows + (demand.others or 0), demand.rows * (demand.others or demand.rows)
             seconds, memory = mps.cost(unrolled(demand.circuit), n_states, demand.points)
             return _Route(_MPS, seconds, memory * is_bounded + 8 * entries)
         template = demand.requests[0][0]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import logging
+import shutil
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from qmlcli.support.text import terminal_safe
+from qmlcli.support.text import aligned, terminal_safe
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -52,12 +54,12 @@ def print_fields(fields: Iterable[tuple[str, str]]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """In aligned columns that are never cut short."""
-    lines = [[terminal_safe(cell).replace("\n", " ") for cell in line] for line in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    top, *rest = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    say((top, "bold"))
-    print("\n".join(rest))
+    """No cell is cut short. Columns that a terminal has no room for follow below, beside the first one again."""
+    lines = aligned([header, *rows], shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+    for is_gap, part in groupby(lines, lambda line: not line):
+        top, *rest = part
+        print() if is_gap else say((top, "bold"))
+        print(*rest, sep="\n", end="\n" * bool(rest))
 
 
 class _Notes(logging.Handler):

@@ -17,5 +17,17 @@ Settings = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one line of JSON a run.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Keep only such runs, as in model=qsvc or 'encoding.reps>1'. Repeatable."),
+]
+Baseline = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ROW",
+        help="What to test against: a row's number or name, a control, a run's folder, or KEY=VALUE. "
+        "By default the rbf control, or else the first row on the same data.",
+    ),
+]
 
 RESULTS = Path("results")

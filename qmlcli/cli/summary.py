@@ -1,78 +1,31 @@
 """What `qml run` shows of finished runs."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from qmlcli.cli.console import print_fields, say
+from qmlcli.analysis.summary import description, facts
+from qmlcli.cli.compare import print_tables
+from qmlcli.cli.console import print_fields, say, warn
 from qmlcli.runs.stored import StoredRun
 from qmlcli.support.text import counted
 
 
 def print_run(run: StoredRun) -> None:
-    say((run.name, "bold"), f": {_description(run)}")
-    print_fields([*_score_lines(run.metrics), *_detail_lines(run), ("folder", str(run.path))])
+    say((run.name, "bold"), f": {description(run)}")
+    print_fields([*facts(run), ("folder", str(run.path))])
 
 
 def print_study(runs: Sequence[StoredRun]) -> None:
-    for run in runs:
-        print_run(run)
+    from qmlcli.analysis.comparison import Comparison
+    from qmlcli.analysis.scores import HEADLINES
+    from qmlcli.analysis.tables import tables_of
 
-
-def _description(run: StoredRun) -> str:
-    settings, qubits = run.settings, run.metrics["model"].get("qubits")
-    words = [f"{settings['model.kind']} on {settings.get('dataset.path', settings['dataset.kind']).rsplit(' ', 1)[0]}"]
-    if "encoding.kind" in settings:
-        words.append(f"{settings['encoding.kind']} encoding")
-    if qubits:
-        shots = settings.get("backend.shots")
-        is_noisy = any(key.startswith("backend.noise") for key in settings)
-        how = [run.provenance["backend"].get("device")] * (is_noisy or settings["backend.kind"] == "ibm")
-        how += [counted(shots, "shot")] if shots else []
-        words += [
-            counted(qubits, "qubit"),
-            f"{settings['backend.kind']} ({', '.join(filter(None, how)) or 'exact'})",
-        ]
-    return ", ".join(words)
-
-
-def _score_lines(metrics: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for side in ("train", "test"):
-        if side in metrics:
-            raw = metrics.get("unmitigated", {}).get(side)
-            line = f"{_headline(metrics[side], in_full=True)} on {counted(metrics[side]['rows'], 'row')}"
-            yield side, f"{line}; unmitigated {_headline(raw, in_full=False)}" if raw else line
-    scored = metrics.get("test", metrics["train"])
-    if "majority_accuracy" in scored:
-        yield "majority", f"accuracy {scored['majority_accuracy']:.3f} by always naming the commonest class"
-    if "baseline_rmse" in scored:
-        yield "baseline", f"RMSE {scored['baseline_rmse']:.4g} by always giving the training mean"
-
-
-def _headline(scores: dict[str, Any], in_full: bool) -> str:
-    if "accuracy" in scores:
-        low, high = scores["accuracy_interval"]
-        return f"accuracy {scores['accuracy']:.3f}" + (f" (95% interval {low:.3f} to {high:.3f})" if in_full else "")
-    names = {"r2": "R² {:.3f}", "rmse": "RMSE {:.4g}", "nmi": "NMI {:.4f}", "ari": "ARI {:.4f}"}
-    shown = ", ".join(text.format(scores[key]) for key, text in names.items() if scores.get(key) is not None)
-    return shown or "fitted"
-
-
-def _detail_lines(run: StoredRun) -> Iterator[tuple[str, str]]:
-    model, backend = run.metrics["model"], run.provenance["backend"]
-    if tuned := run.metrics.get("tuned"):
-        yield "tuned", ", ".join(f"{key} = {value}" for key, value in tuned.items())
-    if model.get("loss") is not None:
-        yield "training", f"loss {model['loss']:.4g} after {counted(model['steps'], 'step')}"
-    if "n_support" in model:
-        yield "support", counted(sum(model["n_support"]), "vector")
-    if "silhouette" in model:
-        yield "silhouette", f"{model['silhouette']:.3f}"
-    if "explained_variance" in model:
-        yield "variance", f"{sum(model['explained_variance']):.1%} explained"
-    if "discarded_weight" in backend:
-        yield "truncation", f"discarded a weight of at most {backend['discarded_weight']:.2g}"
-    if backend.get("shots"):
-        spent = f", {backend['qpu_seconds']:g} QPU seconds" if "qpu_seconds" in backend else ""
-        yield "cost", f"{counted(backend['circuits'], 'circuit')}, {counted(backend['shots'], 'shot')}{spent}"
-    if backend.get("reused_circuits"):
-        yield "reused", f"{counted(backend['reused_circuits'], 'circuit')} from an earlier run"
+    comparison = Comparison.of(runs)
+    print_tables(tables_of(comparison, HEADLINES, cost=False))
+    notes: dict[str, list[str]] = {}
+    for row in (row for row in comparison.rows if not row.is_shuffled):
+        for note in dict.fromkeys(note for each in row.runs for note in each.run.provenance["notes"]):
+            notes.setdefault(note, []).append(f"#{row.number}")
+    for note, numbers in notes.items():
+        warn(note if len(numbers) == len(comparison.rows) else f"{', '.join(numbers)}: {note}")
+    folder = runs[0].path.parent
+    say(f"{counted(len(runs), 'run')} in {folder}. `qml compare` shows more, and `qml report` draws them.", stderr=True)

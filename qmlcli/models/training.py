@@ -16,7 +16,7 @@ from qmlcli.support.errors import RunError
 
 NO_GRADIENT = np.empty(0)
 # Near 0, yet off the saddle there. Angles from the whole circle flatten the loss of a deep circuit.
-_INITIAL_SPREAD = 0.5
+INITIAL_SPREAD = 0.5
 
 # As `optimizers.Objective`, with a fourth argument that numbers the calls, so that each gets fresh shots.
 NumberedObjective = Callable[[Array, Array | None, bool, int], tuple[Any, Array]]
@@ -29,7 +29,7 @@ class Trained(NamedTuple):
 
 
 def initial_weights(circuit: Circuit, seed: int) -> Array:
-    drawn = random_stream(seed, "weights").normal(0, _INITIAL_SPREAD, circuit.n_weights)
+    drawn = random_stream(seed, "weights").normal(0, INITIAL_SPREAD, circuit.n_weights)
     given = np.array(circuit.initial_weights, dtype=float)
     return np.where(np.isnan(given), drawn, given)
 

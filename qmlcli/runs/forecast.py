@@ -39,11 +39,11 @@ def forecast(problem: Problem, workspace: Workspace) -> dict[str, Any]:
     measures_overlaps = getattr(getattr(spec.model, "kernel", None), "kind", None) in ("fidelity", "nystroem")
     if circuit and measures_overlaps and spec.backend.shots:
         sample = rows[random_stream(spec.seed, "plan").permutation(len(rows))[:_SAMPLE_ROWS]]
-        report["resolution"] = _resolution(circuit, sample, spec.backend.shots, spec.seed)
+        report["resolution"] = _sample_resolution(circuit, sample, spec.backend.shots, spec.seed)
     return report
 
 
-def _resolution(circuit: Circuit, rows: Array, shots: int, seed: int) -> dict[str, Any] | None:
+def _sample_resolution(circuit: Circuit, rows: Array, shots: int, seed: int) -> dict[str, Any] | None:
     """From the noiseless kernel among some training rows; None if that cannot be simulated."""
     simulator = make_backend(SimulatorSpec.model_validate({"memory": _SIMULATED_BYTES}))
     try:
@@ -52,7 +52,13 @@ def _resolution(circuit: Circuit, rows: Array, shots: int, seed: int) -> dict[st
     except InputError:
         return None
     values = simulator.overlaps(circuit, initial_weights(circuit, seed), rows, None)[np.triu_indices(len(rows), 1)]
-    spread, variance_a_shot = float(values.std()), max(0.0, float(np.mean(values * (1 - values))))
+    return resolution(values, shots)
+
+
+def resolution(values: Array, shots: int, has_shot_noise: bool = False) -> dict[str, Any]:
+    """How the spread of a kernel's off-diagonal values compares with the error of one measured with some shots."""
+    variance_a_shot = max(0.0, float(np.mean(values * (1 - values))))
+    spread = math.sqrt(max(0.0, values.var() - has_shot_noise * variance_a_shot / max(1, shots - 1)))
     needed = max(1, math.ceil(_CLEAR_RATIO**2 * variance_a_shot / spread**2)) if spread**2 > 1e-300 else None
     return {
         "spread": spread,

@@ -28,7 +28,7 @@ def score(predictions: Predictions, task: Task, classes: Sequence[str]) -> dict[
     return {name: {"rows": len(side.row), **scores(side)} for name, side in sides.items() if len(side.row)}
 
 
-def wilson_interval(successes: int, trials: int) -> list[float]:
+def wilson_interval(successes: float, trials: float) -> list[float]:
     centre = successes + _Z_95**2 / 2
     half_width = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4)
     return [min(1.0, max(0.0, (centre + side * half_width) / (trials + _Z_95**2))) for side in (-1, 1)]

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -31,6 +31,27 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
         [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return text.getvalue()
+
+
+def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str]:
+    """Lines of padded columns. Those past `width` follow after an empty line, beside the first column again."""
+    from rich.cells import cell_len
+
+    columns = []
+    for column in zip(*rows, strict=True):
+        cells = [terminal_safe(cell).replace("\n", " ") for cell in column]
+        widths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
+        widest = max(widths)
+        columns.append((widest + 2, [cell + " " * (widest + 2 - own) for cell, own in zip(cells, widths, strict=True)]))
+    parts = [columns[:1]]
+    for column in columns[1:]:
+        if width and len(parts[-1]) > 1 and sum(each[0] for each in (*parts[-1], column)) > width + 2:
+            parts.append(columns[:1])
+        parts[-1].append(column)
+    blocks = (
+        ["", *("".join(line).rstrip() for line in zip(*(cells for _, cells in part), strict=True))] for part in parts
+    )
+    return [line for block in blocks for line in block][1:]
 
 
 def counted(count: int, noun: str) -> str:
