@@ -34,10 +34,7 @@ def random_circuit(rng, n_qubits, n_gates=30):
 def random_terms(rng, n_qubits, n_terms=3):
     sizes = rng.integers(1, min(n_qubits, 3) + 1, n_terms)
     return tuple(
-        Term(
-            "".join(rng.choice(list("XYZ01"), size)),
-            tuple(rng.choice(n_qubits, size, replace=False).tolist()),
-        )
+        Term("".join(rng.choice(list("XYZ01"), size)), tuple(rng.choice(n_qubits, size, replace=False).tolist()))
         for size in sizes
     )
 

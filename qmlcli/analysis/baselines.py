@@ -56,10 +56,11 @@ def match_baselines(rows: Sequence[Row], baselines: Sequence[Row]) -> dict[Row, 
         for split in baseline.splits:
             on_split[split].append(place)
     keys = {key for row in baselines for key in row.settings if not key.startswith("tune")}
-    numbers: dict[str, int] = {}
+    numbers = {repr("tuned"): 0}  # which is as near to one value as to another
 
     def coded(row: Row) -> list[int]:
-        return [numbers.setdefault(repr(row.settings.get(key)), len(numbers)) for key in keys]
+        values = [row.name.removesuffix(f"-{row.control}"), *map(row.settings.get, keys)]
+        return [numbers.setdefault(repr(value), len(numbers)) for value in values]
 
     codes, budgets = np.array([*map(coded, baselines)]), np.array([row.settings.get("tune", 1) for row in baselines])
     candidates: dict[Any, Any] = {}
@@ -70,6 +71,7 @@ def match_baselines(rows: Sequence[Row], baselines: Sequence[Row]) -> dict[Row, 
             candidates[splits] = places[shared == shared.max(initial=0)].astype(int)
         if len(places := candidates[splits]):
             spare = budgets[places] - row.settings.get("tune", 1)
-            distances = (codes[places] != coded(row)).sum(axis=1) if len(places) > 1 else spare
+            ours, theirs = np.array(coded(row)), codes[places]
+            distances = ((ours != theirs) & (ours * theirs > 0)).sum(axis=1)
             matches[row] = baselines[places[np.lexsort([abs(spare), spare < 0, distances])[0]]]
     return matches

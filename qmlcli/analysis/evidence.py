@@ -56,7 +56,7 @@ class Evidence:
 
     @property
     def kernel_kind(self) -> str | None:
-        return getattr(getattr(self.run.tuned_spec.model, "kernel", None), "kind", None)
+        return self.run.tuned_spec.kernel_kind
 
     @property
     def is_exact(self) -> bool:

@@ -21,10 +21,7 @@ def description(run: StoredRun) -> str:
         is_noisy = any(key.startswith("backend.noise") for key in settings)
         how = [run.provenance["backend"].get("device")] * (is_noisy or settings["backend.kind"] == "ibm")
         how += [counted(shots, "shot")] if shots else []
-        words += [
-            counted(qubits, "qubit"),
-            f"{settings['backend.kind']} ({', '.join(filter(None, how)) or 'exact'})",
-        ]
+        words += [counted(qubits, "qubit"), f"{settings['backend.kind']} ({', '.join(filter(None, how)) or 'exact'})"]
     return ", ".join(words)
 
 

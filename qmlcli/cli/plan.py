@@ -21,11 +21,7 @@ def plan(specs: SpecFiles, settings: Settings = None, out: Out = RESULTS, as_jso
     from qmlcli.runs.plan import joint_cost
     from qmlcli.runs.problem import Datasets, Problem
 
-    folders, datasets, workspace = (
-        folders_for(resolved, out),
-        Datasets(),
-        Workspace(shared_folder=out / SHARED),
-    )
+    folders, datasets, workspace = (folders_for(resolved, out), Datasets(), Workspace(shared_folder=out / SHARED))
     reports: list[dict[str, Any]] = [
         {"id": each.id, "name": each.spec.name, "finished": bool(each.finished())}
         | forecast(Problem.of(each.spec, datasets), workspace)

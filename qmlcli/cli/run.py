@@ -36,10 +36,7 @@ def run(
     folders, outcomes = folders_for(resolved, out), {}
     options = {"jobs": jobs, "cluster": cluster, "detach": detach, "source": specs[0].parent}
     description = folders[0].spec.name if len(folders) == 1 else counted(len(folders), "run")
-    with (
-        showing_progress(),
-        progress.task(description, len(folders) if len(folders) > 1 else None) as advance,
-    ):
+    with showing_progress(), progress.task(description, len(folders) if len(folders) > 1 else None) as advance:
         for outcome in run_folders(folders, force, **options):
             outcomes[outcome.folder.path] = outcome
             if as_json and (done := outcome.run):

@@ -93,11 +93,7 @@ class _Sample:
 
 
 def find_top(
-    rows: list[Row],
-    layout: FileLayout,
-    expected: Collection[str],
-    is_missing: Callable[[str], bool],
-    place: str,
+    rows: list[Row], layout: FileLayout, expected: Collection[str], is_missing: Callable[[str], bool], place: str
 ) -> Top:
     """`expected` holds names that the header must have, if there is one. `place` is "file, line"."""
     sample = _Sample(rows, is_missing)

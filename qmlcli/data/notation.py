@@ -15,10 +15,7 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_TO_PYTHON = {
-    ".": str.maketrans(_MINUS, "-", "," + _GROUPING),
-    ",": str.maketrans("," + _MINUS, ".-", "." + _GROUPING),
-}
+_TO_PYTHON = {".": str.maketrans(_MINUS, "-", "," + _GROUPING), ",": str.maketrans("," + _MINUS, ".-", "." + _GROUPING)}
 
 
 def is_number(text: str) -> bool:

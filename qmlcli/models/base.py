@@ -36,8 +36,7 @@ class Configured(BaseEstimator):
 
     def _settings(self) -> Any:
         return parse(
-            self.section,
-            {key: value for key, value in vars(self).items() if key in self.section.model_fields},
+            self.section, {key: value for key, value in vars(self).items() if key in self.section.model_fields}
         )
 
     def _backend(self) -> Backend:
@@ -116,10 +115,7 @@ class Classifier(ClassifierMixin, Model):
         return tags
 
     def _class_weights(self, numbers: Array) -> Array:
-        given, names = (
-            getattr(self._settings(), "class_weight", None) or {},
-            [str(label) for label in self.classes_],
-        )
+        given, names = (getattr(self._settings(), "class_weight", None) or {}, [str(label) for label in self.classes_])
         if given == "balanced":
             return len(numbers) / (len(names) * np.bincount(numbers))
         if unknown := given.keys() - set(names):

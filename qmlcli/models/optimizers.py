@@ -20,12 +20,7 @@ Report = Callable[[float], None]
 
 
 def minimise(
-    spec: OptimizerSpec,
-    objective: Objective,
-    start: Array,
-    n_rows: int,
-    rng: np.random.Generator,
-    report: Report,
+    spec: OptimizerSpec, objective: Objective, start: Array, n_rows: int, rng: np.random.Generator, report: Report
 ) -> Array:
     if isinstance(spec, Lbfgs | Cobyla):
         return _by_scipy(spec, objective, start, report)
@@ -131,12 +126,7 @@ def _by_scipy(spec: Lbfgs | Cobyla, objective: Objective, start: Array, report: 
         if gradient:
             options = {"maxiter": spec.steps, "maxfun": calls_left}
             minimize(
-                evaluate,
-                start,
-                method="L-BFGS-B",
-                jac=True,
-                options=options,
-                callback=lambda _: report(best_loss),
+                evaluate, start, method="L-BFGS-B", jac=True, options=options, callback=lambda _: report(best_loss)
             )
         else:
             minimize(evaluate, start, method="COBYLA", options={"maxiter": max(spec.steps, len(start) + 2)})

@@ -135,10 +135,7 @@ def _class_directions(n_classes: int) -> Array:
         return np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / math.sqrt(3)
     if n_classes <= 6:
         return np.vstack([np.eye(3), -np.eye(3)])[:n_classes]
-    heights, turns = (
-        1 - (2 * index + 1) / n_classes,
-        math.pi * (3 - math.sqrt(5)) * index,
-    )  # a Fibonacci spiral
+    heights, turns = (1 - (2 * index + 1) / n_classes, math.pi * (3 - math.sqrt(5)) * index)  # a Fibonacci spiral
     radii = np.sqrt(1 - heights**2)
     return np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
 

@@ -54,9 +54,7 @@ class QuantumSpectralClustering(ClusterMixin, _WholeMatrixModel):
         with warnings.catch_warnings(record=True) as complaints:
             warnings.simplefilter("always")
             found = spectral_clustering(
-                matrices["kernel"].clip(0),
-                n_clusters=n_clusters,
-                random_state=derived_seed(self.seed, "clusters"),
+                matrices["kernel"].clip(0), n_clusters=n_clusters, random_state=derived_seed(self.seed, "clusters")
             )
         if any("not fully connected" in str(each.message) for each in complaints):
             warnings.warn("Some rows have no affinity to the rest. Try a smaller bandwidth.", QmlWarning, stacklevel=2)

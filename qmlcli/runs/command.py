@@ -158,7 +158,4 @@ def _grouped(folders: list[RunFolder]) -> list[Group]:
 def _is_tileable(folder: RunFolder) -> bool:
     spec = folder.spec
     is_noiseless = spec.backend.kind == "simulator" and spec.backend.noise is None
-    return is_noiseless and getattr(getattr(spec.model, "kernel", None), "kind", None) in (
-        "fidelity",
-        "nystroem",
-    )
+    return is_noiseless and spec.kernel_kind in ("fidelity", "nystroem")

@@ -36,8 +36,7 @@ def forecast(problem: Problem, workspace: Workspace) -> dict[str, Any]:
         "weights": circuit and circuit.n_weights,
         **asdict(replace(cost, memory=round(cost.memory))),
     }
-    measures_overlaps = getattr(getattr(spec.model, "kernel", None), "kind", None) in ("fidelity", "nystroem")
-    if circuit and measures_overlaps and spec.backend.shots:
+    if circuit and spec.kernel_kind in ("fidelity", "nystroem") and spec.backend.shots:
         sample = rows[random_stream(spec.seed, "plan").permutation(len(rows))[:_SAMPLE_ROWS]]
         report["resolution"] = _sample_resolution(circuit, sample, spec.backend.shots, spec.seed)
     return report

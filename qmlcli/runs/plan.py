@@ -84,10 +84,7 @@ def check_feasible(problem: Problem, backend: Backend) -> Cost:
     if needs.model_memory:
         job = f"A kernel of {len(problem.split.train):,} training rows"
         require_memory(
-            needs.model_memory,
-            backend.memory_limit,
-            job,
-            "Use fewer rows (dataset.subsample), or kernel: nystroem.",
+            needs.model_memory, backend.memory_limit, job, "Use fewer rows (dataset.subsample), or kernel: nystroem."
         )
     return replace(cost, memory=memory + BASELINE_BYTES)
 

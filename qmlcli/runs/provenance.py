@@ -19,11 +19,7 @@ _WITH_DEVICES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime")
 @cache
 def versions(with_qiskit: bool = True) -> dict[str, str]:
     packages = _ALWAYS + _WITH_DEVICES * with_qiskit
-    return {
-        "qmlcli": __version__,
-        "python": platform.python_version(),
-        **{name: version(name) for name in packages},
-    }
+    return {"qmlcli": __version__, "python": platform.python_version(), **{name: version(name) for name in packages}}
 
 
 @cache
@@ -43,16 +39,7 @@ def machine() -> dict[str, Any]:
 
 def commit_at(folder: Path) -> dict[str, Any] | None:
     """The git commit that the folder is at, and whether tracked files differ from it."""
-    command = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "describe",
-        "--always",
-        "--dirty",
-        "--abbrev=40",
-        "--exclude=*",
-    ]
+    command = ["git", "-c", "core.fsmonitor=false", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
         described = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True, timeout=5).stdout
     except (OSError, subprocess.SubprocessError):

@@ -147,10 +147,7 @@ def located_files(spec: Spec, folder: Path, facts: Mapping[str, Any], files: Map
         "settings": {key: value for key, value in _flattened(written) if value is not None and key != "name"} | hashed,
         "files": sorted([stored.SPEC, *files, *copies]),
     }
-    texts = {
-        stored.SPEC: to_yaml(changed(written, paths)),
-        stored.PROVENANCE: json_text(described, digits=17),
-    }
+    texts = {stored.SPEC: to_yaml(changed(written, paths)), stored.PROVENANCE: json_text(described, digits=17)}
     return copies | {name: text.encode() for name, text in texts.items()}
 
 

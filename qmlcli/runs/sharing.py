@@ -52,7 +52,7 @@ def measurement_key(spec: Spec, across_folds: bool = False) -> str:
 def may_pool(spec: Spec) -> bool:
     """Whether folds can have the same rows after preprocessing, as far as the spec shows."""
     only_kernel_tuned = all(key.startswith("encoding") or key in _AFTER_THE_KERNEL for key in spec.grid)
-    is_pairwise = has_fixed_kernel(spec) and getattr(spec.model, "kernel").kind == "fidelity"  # noqa: B009
+    is_pairwise = has_fixed_kernel(spec) and spec.kernel_kind == "fidelity"
     return is_pairwise and only_kernel_tuned and spec.preprocess.scale == "none"
 
 

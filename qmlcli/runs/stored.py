@@ -71,16 +71,7 @@ class StoredRun:
             _require(metrics, task=str, train=dict, model=dict)
         with _reading(path, PROVENANCE):
             provenance = json.loads((path / PROVENANCE).read_bytes())
-            _require(
-                provenance,
-                id=str,
-                name=str,
-                settings=dict,
-                data=dict,
-                backend=dict,
-                versions=dict,
-                notes=list,
-            )
+            _require(provenance, id=str, name=str, settings=dict, data=dict, backend=dict, versions=dict, notes=list)
             missing = set(provenance["files"]) - {each.name for each in os.scandir(path)}
         if missing:
             raise DamagedRun(f"{path} is damaged: it lacks {', '.join(sorted(missing))}. Run its spec again.")
@@ -116,10 +107,7 @@ class StoredRun:
 
     @cached_property
     def predictions(self) -> Predictions:
-        with (
-            self.reading(PREDICTIONS),
-            (self.path / PREDICTIONS).open(encoding="utf-8-sig", newline="") as file,
-        ):
+        with self.reading(PREDICTIONS), (self.path / PREDICTIONS).open(encoding="utf-8-sig", newline="") as file:
             header, *rows = csv.reader(file)
             row, split, label, predicted, *scores = zip(*rows, strict=True)
             if tuple(header[:4]) != PREDICTION_COLUMNS or len(header) != len(rows[0]) or set(split) - {"train", "test"}:

@@ -23,11 +23,7 @@ _FEWEST_ROWS, _MOST_ROWS, _TILES_A_SIDE = 128, 2048, 8
 
 def _tile(spec: SimulatorSpec, circuit: Circuit, weights: Array, rows: Array, others: Array | None) -> Any:
     simulator = Simulator(spec)
-    return (
-        simulator.exact_overlaps(circuit, weights, rows, others),
-        simulator.methods,
-        simulator.discarded_weight,
-    )
+    return (simulator.exact_overlaps(circuit, weights, rows, others), simulator.methods, simulator.discarded_weight)
 
 
 @dataclass(eq=False, kw_only=True)

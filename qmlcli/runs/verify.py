@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from qmlcli.runs.sharing import Shared
 from qmlcli.runs.stored import Predictions
 from qmlcli.spec.identity import fingerprint, hash_of_file, named_files
 from qmlcli.spec.study import with_changes
+from qmlcli.support.arrays import Array
 from qmlcli.support.errors import QmlError
 
 # What only rounds, what passes through an optimiser, and what a solver settles only so far on another machine.
@@ -86,50 +88,45 @@ class Verifier:
             yield first_difference(features, {"train": train, "test": test}, ROUNDING, "features")
         yield from self._model_differences(problem)
 
-    def _model_differences(self, problem: Problem) -> Iterator[str | None]:
-        run, state = self.run, self.run.arrays(stored.MODEL)
-        is_trained = "history" in state
-        # An optimiser can blow up the last bit of a sum, so elsewhere its path may part from the stored one.
-        then = run.provenance
-        is_elsewhere = (
+    @cached_property
+    def _is_elsewhere(self) -> bool:
+        """An optimiser can blow up the last bit of a sum, so elsewhere its path may part from the stored one."""
+        then = self.run.provenance
+        return (
             then.get("machine") != provenance.machine() or not then["versions"].items() <= provenance.versions().items()
         )
+
+    def _model_differences(self, problem: Problem) -> Iterator[str | None]:
+        run, state, spec = self.run, self.run.arrays(stored.MODEL), problem.spec
+        is_trained = "history" in state
         self._stage = "weights" if is_trained else "kernel"
-        workspace = Workspace(run_folder=run.path, replay=True)
-        keeps_choice = is_trained and is_elsewhere and bool(problem.spec.grid) and problem.spec.backend.kind != "ibm"
-        chosen = with_changes(problem.spec, run.metrics.get("tuned", {})) if keeps_choice else None
-        fit = fit_run(problem, workspace, self.shared, chosen)
+        keeps_choice = is_trained and self._is_elsewhere and bool(spec.grid) and spec.backend.kind != "ibm"
+        chosen = with_changes(spec, run.metrics.get("tuned", {})) if keeps_choice else None
+        fit = fit_run(problem, Workspace(run_folder=run.path, replay=True), self.shared, chosen)
         if fit.tuning:
             self._stage = "tuning"
             yield first_difference(run.metrics.get("tuned"), fit.tuning.best.changes, 0, "tuned")
             yield self._log_difference(stored.TUNING, fit)
 
-        kept_model = run.model(fit.backend)
-        drift = first_difference(state, fit.model.state() | {"labels": problem.classes}, FITTED)
+        kept_model, refitted = run.model(fit.backend), fit.model.state() | {"labels": problem.classes}
+        drift, slight_drift = (first_difference(state, refitted, tolerance) for tolerance in (FITTED, ROUNDING))
         if is_trained:
             self._stage = "weights"
-            if drift and is_elsewhere:
-                old, new = (each["history"][:_STEPS_THAT_MUST_AGREE] for each in (state, fit.model.state()))
-                yield first_difference(old, new, FITTED, "history")
-                self._remark = "training takes another path on this machine, so the stored weights were used"
-                fit = self._with_stored_weights(fit)
-            else:
-                yield drift
+            yield self._training_difference(drift, state["history"], refitted["history"])
             yield self._log_difference(stored.HISTORY, replace(fit, model=kept_model))
+            if slight_drift and self._is_elsewhere:  # which the circuit could magnify past the tolerance of a score
+                fit = self._with_stored_weights(fit)
 
         self._stage = "kernel"
-        yield first_difference(
-            run.arrays(stored.KERNEL), kernel_arrays(fit), FITTED if is_trained else ROUNDING, "kernel"
-        )
-        self._stage = "weights"
-        tolerance = FITTED
-        if drift and not is_elsewhere:
+        tolerance = FITTED if is_trained else ROUNDING
+        yield first_difference(run.arrays(stored.KERNEL), kernel_arrays(fit), tolerance, "kernel")
+
+        self._stage, tolerance = "weights", FITTED
+        if not self._is_elsewhere:
             yield drift
-        elif drift and (isinstance(kept_model, KernelModel) or not is_trained):
-            tolerance, self._remark = (
-                SOLVER,
-                self._remark or "the solver stops elsewhere on this machine, within its tolerance",
-            )
+        elif slight_drift and (isinstance(kept_model, KernelModel) or not is_trained):
+            tolerance = SOLVER
+            self._remark = self._remark or "the solver stops elsewhere on this machine, within its tolerance"
             fit = replace(fit, outputs=Sides(fit.outputs.train, fit.outputs.test and kept_model.outputs(fit.rows[1])))
 
         self._stage = "predictions"
@@ -137,9 +134,17 @@ class Verifier:
 
         self._stage = "metrics"
         recomputed = plain(metrics_of(replace(fit, model=kept_model), run.predictions))
-        unchecked = {"tuned": keeps_choice, "unmitigated": bool(drift)}
+        unchecked = {"tuned": keeps_choice, "unmitigated": bool(slight_drift) and self._is_elsewhere}
         carried = {key: run.metrics[key] for key, skip in unchecked.items() if skip and key in run.metrics}
         yield first_difference(run.metrics, recomputed | carried, ROUNDING)
+
+    def _training_difference(self, drift: str | None, written: Array, recomputed: Array) -> str | None:
+        if not drift or not self._is_elsewhere:
+            return drift
+        self._remark = "training takes another path on this machine, so the stored weights were used"
+        return first_difference(
+            written[:_STEPS_THAT_MUST_AGREE], recomputed[:_STEPS_THAT_MUST_AGREE], FITTED, "history"
+        )
 
     def _with_stored_weights(self, fit: Fit) -> Fit:
         model, (train, test) = self.run.model(fit.backend), fit.rows

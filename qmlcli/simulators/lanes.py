@@ -15,14 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    lower_getattr,
-    models,
-    register_model,
-    type_callable,
-)
+from numba.extending import intrinsic, lower_builtin, lower_getattr, models, register_model, type_callable
 
 from qmlcli.simulators.jit import compiled as compiled
 from qmlcli.simulators.jit import helper, inlined

@@ -5,17 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from qmlcli.spec import limits
-from qmlcli.spec.base import (
-    BARE_WORD,
-    BY_KIND,
-    Count,
-    Fraction,
-    Incidental,
-    Index,
-    Positive,
-    Section,
-    default_kind,
-)
+from qmlcli.spec.base import BARE_WORD, BY_KIND, Count, Fraction, Incidental, Index, Positive, Section, default_kind
 from qmlcli.spec.noise import NoiseSpec
 
 Shots = Annotated[Count, Field(le=limits.SHOTS)]

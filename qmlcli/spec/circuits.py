@@ -5,17 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from qmlcli.spec import limits
-from qmlcli.spec.base import (
-    BARE_WORD,
-    BY_KIND,
-    Count,
-    Index,
-    Number,
-    Positive,
-    Section,
-    SpecPath,
-    default_kind,
-)
+from qmlcli.spec.base import BARE_WORD, BY_KIND, Count, Index, Number, Positive, Section, SpecPath, default_kind
 from qmlcli.support.errors import suggestion
 
 PATTERNS = ("full", "linear", "reverse_linear", "circular", "none")
@@ -167,9 +157,7 @@ class CustomEncoding(_FromFile, _Encoding):
 
 
 EncodingSpec = Annotated[
-    Basis | Amplitude | Angle | ZMap | ZZMap | PauliMap | Iqp | Ising | Covariant | CustomEncoding,
-    BY_KIND,
-    BARE_WORD,
+    Basis | Amplitude | Angle | ZMap | ZZMap | PauliMap | Iqp | Ising | Covariant | CustomEncoding, BY_KIND, BARE_WORD
 ]
 
 
@@ -210,8 +198,5 @@ class CustomAnsatz(_FromFile, _Circuit):
 
 
 AnsatzSpec = Annotated[
-    RealAmplitudes | EfficientSU2 | CircuitCentric | CustomAnsatz,
-    BY_KIND,
-    BARE_WORD,
-    default_kind("efficient_su2"),
+    RealAmplitudes | EfficientSU2 | CircuitCentric | CustomAnsatz, BY_KIND, BARE_WORD, default_kind("efficient_su2")
 ]

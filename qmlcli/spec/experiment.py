@@ -69,6 +69,10 @@ class Spec(Section):
     def grid(self) -> Grid:
         return self.tune if isinstance(self.tune, dict) else {}
 
+    @property
+    def kernel_kind(self) -> str | None:
+        return self.model.kernel.kind if isinstance(self.model, KernelModelSpec) else None
+
     def resolved(self) -> Self:
         """With every default filled in, and without the sections that the model does not use."""
         if mistakes := self._conflicts():

@@ -211,7 +211,5 @@ class Mlp(_Classical):
 
 
 ModelSpec = Annotated[
-    Qsvc | Vqc | Qnn | Reuploading | Qsvr | Vqr | Spectral | KernelPca | Svc | Svr | Logistic | Mlp,
-    BY_KIND,
-    BARE_WORD,
+    Qsvc | Vqc | Qnn | Reuploading | Qsvr | Vqr | Spectral | KernelPca | Svc | Svr | Logistic | Mlp, BY_KIND, BARE_WORD
 ]

@@ -23,8 +23,5 @@ def json_schema() -> dict[str, Any]:
     for section in schema["$defs"].values():
         for name, key in section.get("properties", {}).items():
             if name in ("align", "observable"):
-                section["properties"][name] = {
-                    "anyOf": [{"type": "string"}, key],
-                    "description": key["description"],
-                }
+                section["properties"][name] = {"anyOf": [{"type": "string"}, key], "description": key["description"]}
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema}

@@ -28,10 +28,7 @@ BACKENDS = {
     "shots": ({"kind": "simulator", "shots": SHOTS}, 0),
     "noisy": ({"kind": "simulator", "noise": NOISE}, 0.15),
     "noisy-shots": ({"kind": "simulator", "noise": NOISE, "shots": SHOTS}, 0.15),
-    "noisy-mitigated": (
-        {"kind": "simulator", "noise": NOISE, "shots": SHOTS, "mitigation": ["readout"]},
-        0.1,
-    ),
+    "noisy-mitigated": ({"kind": "simulator", "noise": NOISE, "shots": SHOTS, "mitigation": ["readout"]}, 0.1),
     "zero-rates": ({"kind": "simulator", "noise": {}}, 0),
     "aer": ({"kind": "aer"}, 0),
     "aer-shots": ({"kind": "aer", "shots": SHOTS}, 0),
@@ -176,10 +173,7 @@ CALLS = [
     (Demand(CIRCUIT, 3), lambda b: b.overlaps(CIRCUIT, WEIGHTS, ROWS, None)),
     (Demand(CIRCUIT, 3, others=2), lambda b: b.overlaps(CIRCUIT, WEIGHTS, ROWS, OTHERS)),
     (Demand(CIRCUIT, 3, others=1), lambda b: b.self_overlaps(CIRCUIT, WEIGHTS, ROWS)),
-    (
-        Demand(CIRCUIT, 3, gradient=True),
-        lambda b: b.overlaps_with_gradient(CIRCUIT, WEIGHTS, ROWS)[1](np.ones((3, 3))),
-    ),
+    (Demand(CIRCUIT, 3, gradient=True), lambda b: b.overlaps_with_gradient(CIRCUIT, WEIGHTS, ROWS)[1](np.ones((3, 3)))),
 ]
 
 

@@ -353,8 +353,7 @@ def test_qasm_loops_definitions_and_modifiers(read):
     expected = QuantumCircuit(3).compose(pair(a, b), [0, 1]).compose(pair(a, 1 + b), [1, 2])
     expected = expected.assign_parameters([0.3, 0.8])
     expected.append(
-        pair(math.cos(0.3), 2).inverse().repeat(2).to_gate().control(1, ctrl_state=0, annotated=True),
-        [2, 1, 0],
+        pair(math.cos(0.3), 2).inverse().repeat(2).to_gate().control(1, ctrl_state=0, annotated=True), [2, 1, 0]
     )
     expected.rx(0.4, 0)
     expected.s(1)

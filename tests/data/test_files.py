@@ -137,10 +137,7 @@ def test_a_file_that_cannot_be_read_rightly_is_refused_with_the_cause(load, text
         (CLEAN.replace(",", ":"), {"delimiter": ":"}),
         ("1,2,3\n\n" + CLEAN, {"skip_rows": 2}),
         (CLEAN.replace("15,yes", "15,YES"), {"merge_spellings": True}),
-        (
-            CLEAN + "5.5,-999.0,no\n,7,yes\n1,inf,no\n",
-            {"missing_values": [-999, "inf"], "drop_incomplete": True},
-        ),
+        (CLEAN + "5.5,-999.0,no\n,7,yes\n1,inf,no\n", {"missing_values": [-999, "inf"], "drop_incomplete": True}),
         (CLEAN + "5.5,7,maybe\n", {"classes": ["No", "yes"]}),
     ],
 )
@@ -262,8 +259,7 @@ def test_parquet_gives_the_clean_table(load, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"),
-    [("a.xlsx", "as a workbook"), ("a.parquet", "as Parquet"), ("a.xls", "Save it as CSV")],
+    ("name", "message"), [("a.xlsx", "as a workbook"), ("a.parquet", "as Parquet"), ("a.xls", "Save it as CSV")]
 )
 def test_a_file_of_another_format_is_named(load, write, name, message):
     with pytest.raises(InputError, match=message):

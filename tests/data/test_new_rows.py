@@ -84,11 +84,7 @@ def test_arrays_and_lists_go_by_position(load, preprocessor):
     assert features_from([[2.5, "red", 7]], preprocessor).tolist() == ROW
     numeric = stored(load(TRAINING, label="kind", drop="colour"))
     assert features_from(np.array([[1, 2]]), numeric).tolist() == [[1, 2]]
-    for wrong, message in [
-        ([1, 2], "rows of 2 values"),
-        ([[1, None]], "no value"),
-        ([[1, np.inf]], "infinite"),
-    ]:
+    for wrong, message in [([1, 2], "rows of 2 values"), ([[1, None]], "no value"), ([[1, np.inf]], "infinite")]:
         with pytest.raises(InputError, match=message):
             features_from(wrong, numeric)
 

@@ -10,14 +10,8 @@ from qmlcli.support.errors import InputError
     [
         (DatasetSpec, "iris"),
         (DatasetSpec, {"kind": "adhoc", "features": 3, "seed": 4}),
-        (
-            DatasetSpec,
-            {"kind": "file", "path": "a.csv", "label": "3", "drop": 0, "classes": [1, "no", 2.5, True]},
-        ),
-        (
-            DatasetSpec,
-            {"kind": "file", "path": "a.txt", "delimiter": "tab", "charset": "Latin-1", "sheet": 2024},
-        ),
+        (DatasetSpec, {"kind": "file", "path": "a.csv", "label": "3", "drop": 0, "classes": [1, "no", 2.5, True]}),
+        (DatasetSpec, {"kind": "file", "path": "a.txt", "delimiter": "tab", "charset": "Latin-1", "sheet": 2024}),
         (Preprocess, {"scale": [0, 1], "pca": 2, "binarize": "median"}),
         (Evaluation, {"folds": 5, "repeats": 2, "fold": 9}),
     ],

@@ -114,10 +114,7 @@ class FakeService:
 
     def _plan(self, request, pricing):
         name = "Open" if pricing == "free" else "Pay-as-you-go"
-        return 200, {
-            "overview_ui": {"en": {"display_name": name}},
-            "metadata": {"pricing": {"type": pricing}},
-        }
+        return 200, {"overview_ui": {"en": {"display_name": name}}, "metadata": {"pricing": {"type": pricing}}}
 
     def _devices(self, request):
         devices = [

@@ -69,10 +69,7 @@ def test_no_credential_leaks_when_the_service_echoes_it(bench, service, capfd, c
 
 def test_tests_can_reach_no_other_host(service):
     # Only the audit events are raised: nothing is looked up, and nothing connects.
-    for event, *arguments in [
-        ("socket.connect", None, ("192.0.2.1", 443)),
-        ("socket.getaddrinfo", "a.invalid"),
-    ]:
+    for event, *arguments in [("socket.connect", None, ("192.0.2.1", 443)), ("socket.getaddrinfo", "a.invalid")]:
         with pytest.raises(ForbiddenHost):
             sys.audit(event, *arguments)
     script = "import sys; sys.audit('socket.getaddrinfo', 'a.invalid')"

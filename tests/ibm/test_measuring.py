@@ -26,12 +26,7 @@ def exact_kernel(rows):
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {},
-        {"dynamical_decoupling": "XY4"},
-        {"twirling": True},
-        {"twirling": True, "dynamical_decoupling": True},
-    ],
+    [{}, {"dynamical_decoupling": "XY4"}, {"twirling": True}, {"twirling": True, "dynamical_decoupling": True}],
     ids=str,
 )
 def test_mitigated_kernel_is_qiskits(bench, service, options):

@@ -143,11 +143,7 @@ def test_later_rows_may_need_larger_bonds(monkeypatch):
 
 def test_no_rows():
     none, some = (mps.prepare(encoding(3, "ising"), NO_WEIGHTS, sample(n, 3)) for n in (0, 2))
-    assert [mps.overlaps(*each).shape for each in ((none,), (none, some), (some, none))] == [
-        (0, 0),
-        (0, 2),
-        (2, 0),
-    ]
+    assert [mps.overlaps(*each).shape for each in ((none,), (none, some), (some, none))] == [(0, 0), (0, 2), (2, 0)]
     assert mps.expectations(none, one_qubit_terms(3)).shape == (0, 9)
 
 
@@ -235,9 +231,7 @@ def test_a_truncated_state_is_close_and_independent_of_other_rows():
     alone = [mps.prepare(circuit, NO_WEIGHTS, row[None], truncation=1e-5) for row in rows]
     assert max(each.discarded_weight for each in alone) == pytest.approx(states.discarded_weight)
     np.testing.assert_allclose(
-        np.vstack([mps.expectations(each, terms) for each in alone]),
-        mps.expectations(states, terms),
-        atol=1e-10,
+        np.vstack([mps.expectations(each, terms) for each in alone]), mps.expectations(states, terms), atol=1e-10
     )
 
 

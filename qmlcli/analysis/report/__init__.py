@@ -104,7 +104,7 @@ class _Gallery:
             stem = re.sub(r"[^\w.-]", "_", prefix + panel.name)
             self.exported.append(self.folder / f"{stem}.{self.file_format}")
             write_atomically(self.exported[-1], rendered(panel.figure, self.file_format))
-        return {"svg": base64.b64encode(svg).decode(), "inches": round(panel.figure.get_figwidth(), 2)}
+        return {"svg": base64.b64encode(svg).decode(), "inches": round(0.85 * panel.figure.get_figwidth(), 2)}
 
 
 def _section(row: Row, comparison: Comparison, gallery: _Gallery) -> dict[str, Any]:

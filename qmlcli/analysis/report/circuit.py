@@ -71,12 +71,21 @@ def _draw(axes: Any, gate: Gate, x: int, heights: list[float]) -> list[Rectangle
             axes.plot(x, heights[1], "+", color=INK, ms=11, mew=0.9)
         return []
     role = "trained" if gate.is_trainable else "data" if gate.is_variable or gate.name == "load" else "fixed"
-    name = {"h": "H", "load": "load"}.get(gate.name, f"R{gate.name}" if len(gate.name) < 4 else "R")
     angle = "x" if gate.name == "load" else _angle(gate.angle)
-    for y in heights:
+    for place, y in enumerate(heights):
+        name = _name(gate, place)
         axes.text(x, y - 0.13 * bool(angle), name, ha="center", va="center", size=7.5, color=INK)
         axes.text(x, y + 0.19, angle, ha="center", va="center", size=6, color=INK)
     return [Rectangle((x - 0.43, y - 0.38), 0.86, 0.76, fc=_FILLS[role], ec=GREY, lw=0.5) for y in heights]
+
+
+def _name(gate: Gate, place: int) -> str:
+    """On one of its qubits. Where a rotation's letters differ, each qubit shows its own."""
+    if gate.angle is None:
+        return gate.name.replace("h", "H")
+    if len(set(gate.name)) == 1 and len(gate.name) <= 3:
+        return f"R{gate.name}"
+    return f"R{'·' * bool(place)}{gate.name[place]}{'·' * (place < len(gate.name) - 1)}"
 
 
 def _angle(angle: Expr | None) -> str:

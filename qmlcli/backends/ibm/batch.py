@@ -28,12 +28,7 @@ class Batch:
     """Each round begins from what is on disk, so a resume, or a second command, is just another round."""
 
     def __init__(
-        self,
-        requests: Mapping[str, Request],
-        spec: IbmSpec,
-        snapshot: Snapshot,
-        tracker: Tracker,
-        budget: Budget,
+        self, requests: Mapping[str, Request], spec: IbmSpec, snapshot: Snapshot, tracker: Tracker, budget: Budget
     ) -> None:
         self._requests, self._spec, self._snapshot = requests, spec, snapshot
         self._tracker, self._budget = tracker, budget
@@ -195,10 +190,7 @@ def sampler_options(spec: IbmSpec) -> dict[str, Any]:
     """Every option that can change the counts."""
     options: dict[str, Any] = {"default_shots": spec.shots}
     if sequence := spec.dynamical_decoupling:
-        options["dynamical_decoupling"] = {
-            "enable": True,
-            "sequence_type": "XX" if sequence is True else sequence,
-        }
+        options["dynamical_decoupling"] = {"enable": True, "sequence_type": "XX" if sequence is True else sequence}
     if spec.twirling:
         options["twirling"] = {
             "enable_gates": True,

@@ -14,11 +14,7 @@ from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, RuntimeJobV2
 from qiskit_ibm_runtime.accounts import InvalidAccountError
 from qiskit_ibm_runtime.api.client import RuntimeClient
 from qiskit_ibm_runtime.api.exceptions import RequestsApiError
-from qiskit_ibm_runtime.exceptions import (
-    IBMNotAuthorizedError,
-    RuntimeInvalidStateError,
-    RuntimeJobNotFound,
-)
+from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError, RuntimeInvalidStateError, RuntimeJobNotFound
 from qiskit_ibm_runtime.executor_sampler import Sampler
 from qiskit_ibm_runtime.utils import validate_isa_circuits
 from requests import RequestException

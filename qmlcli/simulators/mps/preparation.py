@@ -21,11 +21,7 @@ BATCH_BYTES = 32_000_000
 
 
 def prepare(
-    circuit: Circuit,
-    weights: Array,
-    rows: Array,
-    truncation: float | None = None,
-    max_bytes: float = math.inf,
+    circuit: Circuit, weights: Array, rows: Array, truncation: float | None = None, max_bytes: float = math.inf
 ) -> States:
     """The rows' states, for a circuit without loads. `truncation` is the weight that each cut may drop."""
     job = _Job(circuit, weights, truncation or 0.0, len(rows), max_bytes)

@@ -224,11 +224,7 @@ def _product_over(bits: int, table: Array, first: int) -> Complex:
 def z_word_slopes(states: Array, state: int, costate: int, spare: int, n_qubits: int) -> None:
     """Leaves the slope about each product of Z, by its mask, in the Reals of `spare`: a Walsh transform."""
     for index in range(1 << n_qubits):
-        store(
-            states,
-            2 * spare + index,
-            (conj(load(states, costate + index)) * load(states, state + index)).imag,
-        )
+        store(states, 2 * spare + index, (conj(load(states, costate + index)) * load(states, state + index)).imag)
     for qubit in range(n_qubits):
         for pair in range(1 << (n_qubits - 1)):
             i = 2 * spare + _with_zero_at(pair, 1 << qubit)
