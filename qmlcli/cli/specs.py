@@ -26,11 +26,12 @@ def init(path: Annotated[Path, typer.Argument(help="The file to write.")] = Path
     say(f"Wrote {path}. Run it with: ", (f"qml run {path}", "bold"), stderr=True)
 
 
-def schema() -> None:
+def schema(markdown: Annotated[bool, typer.Option("--md", help="Print a reference to read instead.")] = False) -> None:
     """Print the JSON Schema of specs, for editors."""
+    from qmlcli.spec.reference import reference
     from qmlcli.spec.schema import json_schema
 
-    print(json.dumps(json_schema(), indent=2))
+    print(reference() if markdown else json.dumps(json_schema(), indent=2) + "\n", end="")
 
 
 def read_specs(paths: Sequence[Path], settings: Sequence[str] | None) -> list[Spec]:

@@ -54,7 +54,7 @@ class _Classifier(_Model):
 
 class KernelModelSpec(_Model):
     kernel: KernelSpec = Field(default_factory=Fidelity)
-    """By default, `fidelity`."""
+    """How rows are compared. By default, `fidelity`."""
     align: AlignSpec = None
     """Trains the encoding's weights."""
 
@@ -73,7 +73,7 @@ class Qsvc(_Classifier, _Margin):
 
     kind: Literal["qsvc"] = "qsvc"
     kernel: QuantumKernelSpec = Field(default_factory=Fidelity)
-    """By default, `fidelity`."""
+    """How rows are compared. By default, `fidelity`."""
 
 
 class Svc(_Classifier, _Margin):
@@ -81,7 +81,7 @@ class Svc(_Classifier, _Margin):
 
     kind: Literal["svc"] = "svc"
     kernel: ClassicalKernelSpec = Field(default_factory=Rbf)
-    """By default, `rbf`."""
+    """How rows are compared. By default, `rbf`."""
 
 
 class _MarginRegressor(_Margin):
@@ -95,7 +95,7 @@ class Qsvr(_MarginRegressor):
 
     kind: Literal["qsvr"] = "qsvr"
     kernel: QuantumKernelSpec = Field(default_factory=Fidelity)
-    """By default, `fidelity`."""
+    """How rows are compared. By default, `fidelity`."""
 
 
 class Svr(_MarginRegressor):
@@ -103,7 +103,7 @@ class Svr(_MarginRegressor):
 
     kind: Literal["svr"] = "svr"
     kernel: ClassicalKernelSpec = Field(default_factory=Rbf)
-    """By default, `rbf`."""
+    """How rows are compared. By default, `rbf`."""
 
 
 class Spectral(KernelModelSpec):
@@ -133,7 +133,7 @@ class _Variational(_Model):
     ansatz: AnsatzSpec = Field(default_factory=EfficientSU2)
     """The trainable circuit after the encoding. By default, `efficient_su2`."""
     optimizer: OptimizerSpec = Field(default_factory=Adam)
-    """By default, `adam`."""
+    """How the weights are trained. By default, `adam`."""
 
 
 class Vqc(_Classifier, _Variational):
@@ -175,7 +175,7 @@ class Reuploading(_Classifier):
     entanglement: Entanglement = "linear"
     """Pairs that get a CZ between layers."""
     optimizer: OptimizerSpec = Field(default_factory=Lbfgs)
-    """By default, `lbfgs`."""
+    """How the weights are trained. By default, `lbfgs`."""
 
     @property
     def needs_encoding(self) -> bool:

@@ -53,7 +53,7 @@ def test_mean_accuracy_over_ten_seeds(qml, name):
 
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in (*SIX, "hardware", "study", "wide")])
 def test_every_example_runs_and_verifies(qml, name):
-    assert "results" in qml("run", ROOT / "experiments" / f"{name}.yaml").out
+    assert name in qml("run", ROOT / "experiments" / f"{name}.yaml").out
     assert "differs" not in qml("verify").out
 
 
