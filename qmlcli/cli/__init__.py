@@ -1,6 +1,7 @@
 """The `qml` command. It parses, calls and renders; heavy libraries load only where they are needed."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -71,6 +72,7 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Importing scikit-learn and Numba makes a million objects, none of them garbage.
     gc.set_threshold(200_000, 20, 20)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
     code = invoke(sys.argv[1:])
     gc.freeze()  # or the interpreter walks them all once more as it exits
     sys.exit(code)

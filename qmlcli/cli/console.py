@@ -15,26 +15,27 @@ from qmlcli.support.text import aligned, terminal_safe
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.text import Text
 
 
 def console(stderr: bool = False) -> Console:
-    """Users' text is never read as markup, and a pipe's lines are never wrapped."""
+    """For a terminal. Users' text is never read as markup."""
     from rich.console import Console
 
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
-
-
-def styled(*parts: str | tuple[object, str]) -> Text:
-    """Plain parts, and (text, style) pairs."""
-    from rich.text import Text
-
-    return Text.assemble(*(terminal_safe(p) if isinstance(p, str) else (terminal_safe(p[0]), p[1]) for p in parts))
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def say(*parts: str | tuple[object, str], stderr: bool = False) -> None:
-    console(stderr).print(styled(*parts), soft_wrap=True)
+    """Plain parts, and (text, style) pairs."""
+    stream = sys.stderr if stderr else sys.stdout
+    pairs = [
+        (terminal_safe(part), "") if isinstance(part, str) else (terminal_safe(part[0]), part[1]) for part in parts
+    ]
+    if stream.isatty():
+        from rich.text import Text
+
+        console(stderr).print(Text.assemble(*pairs), soft_wrap=True)
+    else:
+        print("".join(text for text, _ in pairs), file=stream, flush=True)
 
 
 def complain(message: object, label: str = "error: ", style: str = "bold red") -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qmlcli.backends import Backend
-from qmlcli.circuits.circuit import Circuit
+from qmlcli.circuits.circuit import NO_WEIGHTS, Circuit
 from qmlcli.models.optimizers import minimise
 from qmlcli.spec.training import OptimizerSpec
 from qmlcli.support import progress
@@ -29,6 +29,8 @@ class Trained(NamedTuple):
 
 
 def initial_weights(circuit: Circuit, seed: int) -> Array:
+    if not circuit.n_weights:
+        return NO_WEIGHTS
     drawn = random_stream(seed, "weights").normal(0, INITIAL_SPREAD, circuit.n_weights)
     given = np.array(circuit.initial_weights, dtype=float)
     return np.where(np.isnan(given), drawn, given)

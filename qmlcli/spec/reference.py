@@ -71,7 +71,9 @@ def _keys(forms: list[Schema]) -> str:
     for form in forms:
         for name, key in form["properties"].items():
             is_required = name in form.get("required", ())
-            default = "required" if is_required else "" if key.get("default") in (None, [], {}) else _code(key["default"])
+            default = (
+                "required" if is_required else "" if key.get("default") in (None, [], {}) else _code(key["default"])
+            )
             if name != "kind":
                 users[_code(name), _values(name, key), default, key["description"]].append(form)
     names = [*dict.fromkeys(name for name, *_ in users)]
@@ -80,7 +82,9 @@ def _keys(forms: list[Schema]) -> str:
         return _table(header, [list(row) for row in rows])
 
     def kinds(row: tuple[str, ...]) -> str:
-        return "all" if len(users[row]) == len(forms) else ", ".join(word for form in users[row] for word in _kinds(form))
+        return (
+            "all" if len(users[row]) == len(forms) else ", ".join(word for form in users[row] for word in _kinds(form))
+        )
 
     return _table(["Key", "Kinds", *header[1:]], [[row[0], kinds(row), *row[1:]] for row in rows])
 

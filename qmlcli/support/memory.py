@@ -2,6 +2,8 @@
 
 import math
 import os
+import time
+from functools import lru_cache
 
 from qmlcli.support.errors import InputError
 
@@ -13,8 +15,12 @@ WORKERS_VARIABLE = "QMLCLI_WORKERS"
 
 def memory_limit(given: int | None = None) -> float:
     """The bytes that a run may use in all: as given, or else most of what is free."""
-    if given is not None:
-        return given
+    return _allowance(int(100 * time.monotonic())) if given is None else given
+
+
+@lru_cache(maxsize=1)
+def _allowance(tick: int) -> float:
+    """Kept for a hundredth of a second, as asking the system takes longer than a small kernel does."""
     import psutil
 
     free = 0.8 * psutil.virtual_memory().available / int(os.environ.get(WORKERS_VARIABLE, 1)) + BASELINE_BYTES
