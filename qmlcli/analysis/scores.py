@@ -35,6 +35,7 @@ class Scored:
     class_sizes: list[int]  # among the test rows
     split: tuple[str, int | None]  # equal only for the same rows, with the same labels, on the same sides
     seed: int
+    intervals: dict[str, tuple[float, float]]  # of the regression scores, over the test rows
     circuits: int  # with those reused from other runs, so that the order of running plays no part
 
     @classmethod
@@ -44,10 +45,13 @@ class Scored:
             side = test or (train if run.metrics["task"] == "unsupervised" else {})
             scores = {key: float(side[key]) for key in (*TITLES, "majority_accuracy") if side.get(key) is not None}
             sizes = int(train["rows"]), int(test.get("rows", 0)), [int(sum(row)) for row in test.get("confusion", ())]
+            ends = {key: test.get(f"{key}_interval") for key in ("r2", *ERRORS)}
+            intervals = {key: (float(each[0]), float(each[1])) for key, each in ends.items() if each}
         with run.reading(PROVENANCE):
             seed, backend = int(run.settings["seed"]), run.provenance["backend"]
             split = str(run.provenance["data"]["split"]), seed if run.settings["evaluation.shuffle_labels"] else None
-            return cls(run, scores, *sizes, split, seed, int(backend["circuits"] + backend["reused_circuits"]))
+            circuits = int(backend["circuits"] + backend["reused_circuits"])
+        return cls(run, scores, *sizes, split, seed, intervals, circuits)
 
 
 Splits = dict[Any, list[Scored]]
@@ -76,7 +80,8 @@ def estimate(splits: Splits, metric: str) -> Estimate | None:
         least, most = _RANGES.get(metric, (0.0, 1e300))
         return Estimate(mean, max(low, least), min(high, most))
     if metric not in SHARES:
-        return Estimate(mean)
+        ends = [run.intervals[metric] for run in scored[0] if metric in run.intervals]
+        return Estimate(mean, *map(fmean, zip(*ends, strict=True)))
     trials = _trials(firsts[0], metric) * distinct_tests(firsts) / firsts[0].n_test
     return Estimate(mean, *wilson_interval(mean * trials, trials))
 

@@ -68,12 +68,26 @@ def _area_under_roc(scores: Array, is_positive: Array) -> float:
 def _regression(side: Predictions, training_mean: float) -> dict[str, Any]:
     truth = side.label.astype(float)
     errors = side.predicted.astype(float) - truth
-    return {
-        "r2": 1 - np.mean(errors**2) / truth.var() if truth.var() else None,
-        "rmse": np.sqrt(np.mean(errors**2)),
-        "mae": np.mean(np.abs(errors)),
+    square, size, deviations = np.mean(errors**2), np.mean(np.abs(errors)), (truth - truth.mean()) ** 2
+    scores = {
+        "r2": 1 - square / truth.var() if truth.var() else None,
+        "rmse": np.sqrt(square),
+        "mae": size,
         "baseline_rmse": np.sqrt(np.mean((truth - training_mean) ** 2)),
     }
+    if len(errors) > 1 and square and truth.var():
+        scores["r2_interval"] = 1 - (1 - scores["r2"]) * _factors(errors**2 / square - deviations / truth.var())[::-1]
+        scores["rmse_interval"] = np.sqrt(square * _factors(errors**2 / square))
+        scores["mae_interval"] = size * _factors(np.abs(errors) / size)
+    return scores
+
+
+def _factors(influences: Array) -> Array:
+    """A positive score's 95% interval, as multiples of it, from each row's influence on its logarithm."""
+    from scipy.special import stdtrit
+
+    half_width = stdtrit(len(influences) - 1, 0.975) * influences.std(ddof=1) / math.sqrt(len(influences))
+    return np.exp([-half_width, half_width])
 
 
 def _clustering(side: Predictions) -> dict[str, Any]:

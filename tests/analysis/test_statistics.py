@@ -9,6 +9,8 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix, f1_score,
 
 from qmlcli.analysis import statistics
 from qmlcli.analysis.scores import Scored, estimate
+from qmlcli.runs.metrics import score
+from qmlcli.runs.stored import Predictions
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=80))
@@ -87,9 +89,22 @@ def test_intervals_from_one_split_cover_the_true_score(sizes, gap):
     covered = dict.fromkeys(truth, 0)
     for _ in range(400):
         run = Scored(
-            SimpleNamespace(settings={}), measured(*scores(random, 1)), 100, sum(sizes), sizes, ("", None), 0, 0
+            SimpleNamespace(settings={}), measured(*scores(random, 1)), 100, sum(sizes), sizes, ("", None), 0, {}, 0
         )
         for metric, value in truth.items():
             _, low, high = estimate({run.split: [run]}, metric)
             covered[metric] += low <= value <= high
     assert min(covered.values()) >= 0.92 * 400, covered
+
+
+def test_regression_intervals_cover_the_true_score():
+    truth, random = {"r2": 0.75, "rmse": 1, "mae": np.sqrt(2 / np.pi)}, np.random.default_rng(2)
+    covered = dict.fromkeys(truth, 0)
+    for _ in range(500):
+        predicted = random.normal(0, np.sqrt(3), 61)
+        columns = np.arange(61), np.arange(61) > 0, predicted + random.normal(size=61), predicted, np.empty((61, 0))
+        scores = score(Predictions(*columns, ()), "regression", ())["test"]
+        for metric, value in truth.items():
+            low, high = scores[f"{metric}_interval"]
+            covered[metric] += low <= value <= high
+    assert all(0.92 * 500 <= count <= 0.98 * 500 for count in covered.values()), covered

@@ -123,7 +123,7 @@ def _against(key: str, rows: Sequence[Row], swept: Sequence[str], metric: str) -
         line = ("--" if first.control else "-") if is_numeric else ""
         x = [places[repr(row.settings.get(key))] + aside for row in members]
         bars = axes.errorbar(x, *_errors(members, metric), ls=line, ms=4, lw=1.1, elinewidth=0.8, **look)
-        handles[label or first.name] = bars
+        handles[label or "the runs"] = bars
     for index, row in enumerate(levels, len(shades)):
         handles[label_of(row, others)] = axes.axhline(row.estimates[metric].mean, color=colour(index), ls=":")
     axes.set_ylabel(f"test {TITLES[metric]}")
@@ -143,4 +143,5 @@ def _lay_out_values(axes: Any, key: str, values: list[Any], is_numeric: bool) ->
     names = [plain(as_text(value) or ("exact" if key == "backend.shots" else "none"), 18) for value in values]
     tilt = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 45 else {}
     axes.set_xticks(range(len(values))[::step], names[::step], **tilt)
+    axes.set_xlim(-0.5, len(values) - 0.5)
     return {repr(value): place for place, value in enumerate(values)}, 0.25 if is_numeric else 0.6
