@@ -1,4 +1,4 @@
-"""Large kernels, against the bare BLAS product of as many ready-made states."""
+"""Large kernels, against the bare BLAS product of as many ready-made states, into memory that is ready too."""
 
 from functools import partial
 
@@ -37,6 +37,7 @@ def _against_blas(n_qubits, n_rows, memory, share):
 
 WORKLOADS = [
     _against_blas(10, 20_000, "5 GB", 1),
+    _against_blas(12, 8000, "2 GB", 1),
     _against_blas(14, 4000, "2 GB", 1),
     _against_blas(22, 500, "12 GB", 16),
 ]

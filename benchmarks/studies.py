@@ -29,7 +29,7 @@ LONG_STUDY = {
     "preprocess": {"pca": 8},
     "encoding": "zz",
     "model": "vqc",
-    "evaluation": {"folds": 5, "repeats": 2},
+    "evaluation": {"folds": 5, "repeats": 5},
     "sweep": {"model.ansatz.reps": [2, 3, 4], "encoding.bandwidth": [0.25, 0.5, 1]},
 }
 
@@ -55,7 +55,7 @@ WORKLOADS = [
         tolerance=None,
     ),
     Workload(
-        "study: 90 VQC runs with -j 2",
+        "study: 225 VQC runs with -j 2",
         {
             OURS: partial(running, LONG_STUDY, "-j", "2"),
             "one core": partial(running, LONG_STUDY, preexec_fn=_on_one_core),

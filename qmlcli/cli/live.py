@@ -30,7 +30,7 @@ def _logged(description: str, total: float | None) -> Iterator[progress.Advance]
         done += amount
         if time.monotonic() - last_line > _LOG_EVERY_SECONDS:
             last_line = time.monotonic()
-            say(f"{description}: {f'{done / total:.0%} ' if total else ''}{note}", stderr=True)
+            say(f"{description}: {f'{done / total:.0%}' if total else 'running'} {note}".rstrip(), stderr=True)
 
     yield advance
 

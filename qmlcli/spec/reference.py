@@ -67,7 +67,7 @@ def _kinds(form: Schema) -> list[str]:
 
 def _keys(forms: list[Schema]) -> str:
     """A key that several kinds share stands once."""
-    users = defaultdict(list)
+    users: dict[tuple[str, ...], list[Schema]] = defaultdict(list)
     for form in forms:
         for name, key in form["properties"].items():
             is_required = name in form.get("required", ())

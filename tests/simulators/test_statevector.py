@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qmlcli.circuits.encodings import build_encoding
+from qmlcli.simulators.statevector import products
 from qmlcli.simulators.statevector.engine import Engine, statevectors
 from qmlcli.simulators.statevector.program import compile_circuit
 from qmlcli.spec.circuits import ZZMap
@@ -52,3 +53,16 @@ def test_large_angles_keep_their_precision():
     circuit, rows = build_encoding(ZZMap(), 2), np.array([[1234.5, -987.25]])
     expected = qiskit_states(circuit, rows, np.empty(0))[0].probabilities()
     np.testing.assert_allclose(np.abs(statevectors(circuit, rows)[0]) ** 2, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(("n_left", "n_right"), [(1, 1), (3, 40), (40, 3), (37, 21), (45, None), (1, None)])
+def test_every_kind_of_tile_gives_the_squared_inner_products(monkeypatch, n_left, n_right):
+    for name, small in {"TILE_ROWS": 16, "_THIN_ROWS": 6, "_SLICE_VALUES": 200}.items():
+        monkeypatch.setattr(products, name, small)
+    left = np.random.default_rng(0).normal(size=(n_left, 128))
+    right = left if n_right is None else np.random.default_rng(1).normal(size=(n_right, 128))
+    out = np.zeros((n_left, len(right)))
+    products.wide_products(left, right, out)
+    first, second = (each[:, :64] + 1j * each[:, 64:] for each in (left, right))
+    expected = abs(first.conj() @ second.T) ** 2
+    np.testing.assert_allclose(out, np.triu(expected) if right is left else expected, atol=1e-9)

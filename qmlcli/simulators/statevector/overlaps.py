@@ -11,6 +11,7 @@ from qmlcli.circuits.structure import independent_parts
 from qmlcli.simulators import lanes
 from qmlcli.simulators.statevector import products
 from qmlcli.simulators.statevector.engine import Engine, rough_seconds, state_bytes, work_bytes
+from qmlcli.simulators.threads import spread
 from qmlcli.support import progress
 from qmlcli.support.arrays import Array
 from qmlcli.support.checkpoints import Checkpoint
@@ -19,6 +20,7 @@ _FLOPS = 1e11
 # Below this width a block of the matrix takes longer to save than to compute again.
 _CHECKPOINT_QUBITS = 13
 _STEP_SECONDS = 10.0
+_LARGE_BYTES = 2**27
 
 
 class _Factor(NamedTuple):
@@ -91,6 +93,8 @@ def overlaps(
 ) -> Array:
     factors = _factors(circuit)
     matrix = np.empty((len(rows), len(rows if others is None else others)))
+    if matrix.nbytes > _LARGE_BYTES:  # the system hands out fresh pages faster to several threads than to one
+        spread(lambda start, stop: matrix[start:stop].fill(0), len(matrix), matrix.shape[1])
     spare = np.zeros(matrix.shape) if len(factors) > 1 else matrix
     max_bytes -= matrix.nbytes * min(2, len(factors))
     for index, factor in enumerate(factors):

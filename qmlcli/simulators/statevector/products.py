@@ -1,5 +1,7 @@
 """Squared inner products between two sets of states, each a row of real parts followed by imaginary parts."""
 
+import math
+
 import numpy as np
 
 from qmlcli.simulators import lanes
@@ -10,6 +12,7 @@ from qmlcli.support.arrays import Array
 # Up to here, BLAS would spend longer writing its products than computing them.
 NARROW_QUBITS = 6
 TILE_ROWS = 1024
+_THIN_ROWS = 128
 _SLICE_VALUES = 2**21
 _MIRROR_TILE = 32
 
@@ -21,13 +24,34 @@ def workspace_bytes(n_left: int, n_right: int, n_qubits: int) -> float:
 
 
 def wide_products(left: Array, right: Array, out: Array) -> None:
-    """By BLAS, with three real products in place of four. If `right is left`, tiles below the diagonal are skipped."""
+    """By BLAS, tile by tile. If `right is left`, entries below the diagonal are skipped."""
+    scratch = _Scratch()
     for i in range(0, len(left), TILE_ROWS):
         for j in range(i if right is left else 0, len(right), TILE_ROWS):
-            rows, columns = slice(i, i + TILE_ROWS), slice(j, j + TILE_ROWS)
-            tile = _symmetric_tile(left[rows]) if right is left and i == j else _tile(left[rows], right[columns])
-            real, imaginary = (np.square(part, out=part) for part in tile)
-            np.add(real, imaginary, out=out[rows, columns])
+            rows, columns = left[i : i + TILE_ROWS], right[j : j + TILE_ROWS]
+            tile = out[i : i + TILE_ROWS, j : j + TILE_ROWS]
+            if right is left and i == j:
+                _symmetric_tile(rows, tile, scratch)
+            elif len(columns) < min(len(rows), _THIN_ROWS):
+                _thin_tile(columns, rows, tile.T, scratch)
+            else:
+                (_thin_tile if len(rows) < _THIN_ROWS else _tile)(rows, columns, tile, scratch)
+
+
+class _Scratch(dict[str, Array]):
+    """Arrays that serve tile after tile, since touching fresh memory costs a good part of a product."""
+
+    def array(self, name: str, *shape: int) -> Array:
+        if name not in self or len(self[name]) < math.prod(shape):
+            self[name] = np.empty(math.prod(shape))
+        return self[name][: math.prod(shape)].reshape(shape)
+
+    def product(self, name: str, left: Array, right: Array, adding: bool) -> Array:
+        """left @ right.T, perhaps added to what the name holds."""
+        total = self.array(name, len(left), len(right))
+        if adding:
+            return np.add(total, np.matmul(left, right.T, out=self.array("term", *total.shape)), out=total)
+        return np.matmul(left, right.T, out=total)
 
 
 def _slices(states: Array, n_rows: int) -> list[tuple[Array, Array]]:
@@ -37,35 +61,51 @@ def _slices(states: Array, n_rows: int) -> list[tuple[Array, Array]]:
     return [(real[:, k : k + step], imaginary[:, k : k + step]) for k in range(0, real.shape[1], step)]
 
 
-def _accumulated(totals: list[Array], products: list[Array]) -> list[Array]:
-    for product, total in zip(products, totals, strict=False):
-        product += total
-    return products
-
-
-def _tile(left: Array, right: Array) -> tuple[Array, Array]:
-    totals: list[Array] = []
+def _tile(left: Array, right: Array, out: Array, scratch: _Scratch) -> None:
+    """With three real products in place of four."""
     n_rows = max(len(left), len(right))
-    for (a, b), (c, d) in zip(_slices(left, n_rows), _slices(right, n_rows), strict=True):
-        totals = _accumulated(totals, [a @ c.T, b @ d.T, (a + b) @ (c - d).T])
-    ac, bd, mixed = totals
-    mixed -= ac
-    mixed += bd
-    ac += bd
-    return ac, mixed
+    for index, ((a, b), (c, d)) in enumerate(zip(_slices(left, n_rows), _slices(right, n_rows), strict=True)):
+        sums = (
+            np.add(a, b, out=scratch.array("left", *a.shape)),
+            np.subtract(c, d, out=scratch.array("right", *c.shape)),
+        )
+        factors = {"ac": (a, c), "bd": (b, d), "mixed": sums}
+        ac, bd, mixed = (scratch.product(name, *pair, adding=index > 0) for name, pair in factors.items())
+    spread(lambda start, stop: _combine(start, stop, ac, bd, mixed, out), len(out), out.shape[1])
 
 
-def _symmetric_tile(states: Array) -> tuple[Array, Array]:
-    totals: list[Array] = []
-    for a, b in _slices(states, len(states)):
-        both = a + b
-        totals = _accumulated(totals, [a @ b.T, both @ both.T])  # NumPy does the second at half the cost
-    ab, real = totals
-    ba = ab.T.copy()
-    real -= ab
-    real -= ba
-    ab -= ba
-    return real, ab
+@compiled
+def _combine(start: int, stop: int, ac: Array, bd: Array, mixed: Array, out: Array) -> None:
+    for i in range(start, stop):
+        for j in range(out.shape[1]):
+            real, imaginary = ac[i, j] + bd[i, j], mixed[i, j] - ac[i, j] + bd[i, j]
+            out[i, j] = real * real + imaginary * imaginary
+
+
+def _thin_tile(few: Array, many: Array, out: Array, scratch: _Scratch) -> None:
+    """Reading the many takes longer than multiplying them, so each part of them is read only once."""
+    n = len(few)
+    for index, ((a, b), (c, d)) in enumerate(zip(_slices(few, 2 * n), _slices(many, 2 * n), strict=True)):
+        both = np.concatenate([a, b], out=scratch.array("left", 2 * n, a.shape[1]))
+        by_c, by_d = (scratch.product(name, both, each, adding=index > 0) for name, each in (("ac", c), ("bd", d)))
+    np.add((by_c[:n] + by_d[n:]) ** 2, (by_c[n:] - by_d[:n]) ** 2, out=out)
+
+
+def _symmetric_tile(states: Array, out: Array, scratch: _Scratch) -> None:
+    for index, (a, b) in enumerate(_slices(states, len(states))):
+        both = np.add(a, b, out=scratch.array("left", *a.shape))
+        ab = scratch.product("ac", a, b, adding=index > 0)
+        whole = scratch.product("bd", both, both, adding=index > 0)  # which NumPy does at half the cost
+    _combine_symmetric(ab, whole, out)
+
+
+@compiled
+def _combine_symmetric(ab: Array, whole: Array, out: Array) -> None:
+    for left in range(0, len(out), _MIRROR_TILE):
+        for i in range(min(left + _MIRROR_TILE, len(out))):
+            for j in range(max(left, i), min(left + _MIRROR_TILE, len(out))):
+                real, imaginary = whole[i, j] - ab[i, j] - ab[j, i], ab[i, j] - ab[j, i]
+                out[i, j] = real * real + imaginary * imaginary
 
 
 def narrow_products(left: Array, right: Array, edges: Array, out: Array) -> None:
