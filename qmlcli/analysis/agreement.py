@@ -36,10 +36,12 @@ def agreements(rows: Sequence[Row], problems: list[InputError]) -> Iterator[Agre
                 problems.append(damage)
 
 
-def _inexactness(row: Row) -> tuple[bool, bool, float, int]:
+def _inexactness(row: Row) -> tuple[bool, bool, float, float, int]:
     settings = row.stored_settings
-    is_noisy = any(key.startswith("backend.noise") for key in settings)
-    return settings["backend.kind"] == "ibm", is_noisy, -settings.get("backend.shots", np.inf), row.number
+    errors = [value for key, value in settings.items() if key.startswith(("backend.noise", "backend.truncation"))]
+    of_device = any(isinstance(value, str) for value in errors)
+    size = 0.0 if of_device else sum(errors)
+    return settings["backend.kind"] == "ibm", of_device, size, -settings.get("backend.shots", np.inf), row.number
 
 
 def _agreement(row: Row, reference: Row) -> Iterator[Agreement]:

@@ -35,7 +35,7 @@ def _named(rows: Sequence[Row], choice: str) -> list[Row]:
     }
     for by_precedence in zip(*words.values(), strict=True):
         if chosen := [row for row, word in zip(rows, by_precedence, strict=True) if word == choice]:
-            return chosen
+            return _unshuffled(chosen)
     chosen = [row for row, run in runs if choice == run.id or Path(choice).name == run.path.name]
     if not chosen and {*"=<>"} & {*choice}:
         holds = condition(choice, [run for _, run in runs], "--baseline")
@@ -46,7 +46,12 @@ def _named(rows: Sequence[Row], choice: str) -> list[Row]:
             f"--baseline {choice} matches no row. Give a row's number or name, a control, a run's folder, "
             f"or KEY=VALUE. {suggestion(choice, known)}"
         )
-    return [*dict.fromkeys(chosen)]
+    return _unshuffled([*dict.fromkeys(chosen)])
+
+
+def _unshuffled(rows: list[Row]) -> list[Row]:
+    """A model's shuffled control has its settings too, and is not meant."""
+    return [row for row in rows if not row.is_shuffled] or rows
 
 
 def match_baselines(rows: Sequence[Row], baselines: Sequence[Row]) -> dict[Row, Row]:

@@ -17,6 +17,8 @@ from qmlcli.analysis.settings import condition, sort_key
 from qmlcli.runs.stored import DamagedRun, StoredRun, find_runs
 from qmlcli.support.errors import InputError, suggestion
 
+_CHANCE = {"majority_accuracy": "the commonest class scores {:.3f}", "baseline_rmse": "the mean has RMSE {:.4g}"}
+
 
 def compare(
     *paths: str | PathLike[str],
@@ -24,6 +26,7 @@ def compare(
     where: Iterable[str] = (),
     sort: str | None = None,
     each: bool = False,
+    test: str | None = None,
 ) -> "Comparison":
     """Compares the runs at or below some paths, by default ./results. The arguments are those of `qml compare`."""
     folders = [Path(path) for path in paths or ["results"]]
@@ -35,7 +38,7 @@ def compare(
     conditions = [condition(text, runs, "--where") for text in where]
     if not (chosen := [run for run in runs if all(holds(run) for holds in conditions)]):
         raise InputError(f"No run has {' and '.join(where)}. Leave out --where to see what there is.")
-    comparison = Comparison.of(chosen, None if baseline is None else str(baseline), each, problems)
+    comparison = Comparison.of(chosen, None if baseline is None else str(baseline), each, problems, test)
     if sort:
         comparison.sort(sort)
     return comparison
@@ -52,7 +55,12 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, runs: Iterable[StoredRun], baseline: str | None = None, each: bool = False, known: Sequence[Any] = ()
+        cls,
+        runs: Iterable[StoredRun],
+        baseline: str | None = None,
+        each: bool = False,
+        known: Sequence[Any] = (),
+        test: str | None = None,
     ) -> Self:
         scored, problems = [], list(known)
         for run in runs:
@@ -64,9 +72,12 @@ class Comparison:
             raise InputError("\n".join(map(str, problems)))
         rows, keys = group(scored, each)
         baselines = choose_baselines(rows, baseline)
-        tested = contrasts(match_baselines(rows, baselines), problems)
+        if test and not any(test in row.estimates for row in rows):
+            raise InputError(f"--test: these runs have no '{test}'. {suggestion(test, rows[0].estimates)}")
+        tested = contrasts(match_baselines(rows, baselines), test, problems)
+        named = {row for row in baselines if baseline or row.control} | {each.baseline for each in tested.values()}
         agreed = list(agreements(rows, problems))
-        return cls(rows, keys, set(baselines), tested, agreed, list({str(each): each for each in problems}.values()))
+        return cls(rows, keys, named, tested, agreed, list({str(each): each for each in problems}.values()))
 
     def __repr__(self) -> str:
         from qmlcli.analysis.tables import tables_of
@@ -77,37 +88,35 @@ class Comparison:
     def metrics(self) -> list[str]:
         return [metric for metric in TITLES if any(metric in row.estimates for row in self.rows)]
 
-    @cached_property
-    def _in_use(self) -> set[Row]:
-        return {contrast.baseline for contrast in self.contrasts.values()}
-
     def verdict(self, row: Row) -> str:
-        if row in self.contrasts:
-            return self.contrasts[row].verdict
-        if len(self.rows) == 1:
-            return ""
-        if row in self._in_use or (row in self.baselines and row.control):
-            return "baseline"
-        if row.is_shuffled and "accuracy" in row.estimates:
-            majority = fmean(run.scores["majority_accuracy"] for run in row.runs)
-            return f"shuffled labels; the commonest class scores {majority:.3f}"
+        if contrast := self.contrasts.get(row):
+            most = max(len(row.splits), len(contrast.baseline.splits))
+            return contrast.verdict + f", on {contrast.splits} of {most} splits" * (contrast.splits < most)
         if not row.runs[0].n_test:
-            return "no test rows"
-        return "not tested: nothing to pair on these rows"
+            return "no test rows" + ": scored on the training rows" * bool(row.estimates)
+        if row in self.baselines:
+            return "baseline" * (len(self.rows) > 1)
+        for key, words in _CHANCE.items():
+            if row.is_shuffled and all(key in run.scores for run in row.runs):
+                return f"shuffled labels; {words.format(fmean(run.scores[key] for run in row.runs))}"
+        return "not tested: nothing to pair on these rows" * (len(self.rows) > 1)
 
     def sort(self, key: str) -> None:
-        """By a metric, best first, or by a setting or a cost, lowest first. A leading minus turns that round."""
+        """By a metric, best first, or by any other column, lowest first. A leading minus turns that round."""
         key, reverse = key.lstrip("-").removesuffix(".kind"), key.startswith("-")
-        costs = ("name", "circuits", "shots")
-        known = [*self.metrics, *costs, *sorted({setting for row in self.rows for setting in row.settings})]
-        if key not in known:
+        settings = sorted({setting for row in self.rows for setting in row.settings})
+        if key not in (known := [*self.metrics, "name", "circuits", "shots", "difference", "p", *settings]):
             raise InputError(f"--sort {key}: there is no such column. {suggestion(key, known)}")
-        if key in TITLES:
-            sign = 1 if (key in ERRORS) != reverse else -1
-            self.rows.sort(key=lambda row: sign * row.estimates[key].mean if key in row.estimates else float("inf"))
-        else:
-            value = (lambda row: getattr(row, key)) if key in costs else (lambda row: row.settings.get(key))
-            self.rows.sort(key=lambda row: sort_key(value(row)), reverse=reverse)
+
+        def value(row: Row) -> Any:
+            if key in TITLES:
+                return row.estimates[key].mean * (1 if key in ERRORS else -1) if key in row.estimates else None
+            if key in ("difference", "p"):
+                return getattr(self.contrasts.get(row), key, None)
+            return row.settings.get(key) if key in settings else getattr(row, key)
+
+        self.rows.sort(key=lambda row: sort_key(value(row)), reverse=reverse)
+        self.rows.sort(key=lambda row: value(row) is None)
 
     def to_json(self) -> dict[str, Any]:
         """What `qml compare --json` prints."""

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from qmlcli.analysis import statistics
 from qmlcli.analysis.rows import Row
-from qmlcli.analysis.scores import Scored, distinct_tests, overlap_of, split_mean
+from qmlcli.analysis.scores import ERRORS, SHARES, TITLES, Scored, distinct_tests, overlap_of, split_mean
 from qmlcli.runs.stored import PREDICTIONS, DamagedRun
 from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError
@@ -30,16 +30,16 @@ class Contrast:
     def verdict(self) -> str:
         if self.p_holm >= statistics.LEVEL or not self.difference:
             return f"no clear difference from #{self.baseline.number}"
-        is_better = (self.difference > 0) == (self.metric == "accuracy")
-        return f"{'better' if is_better else 'worse'} than #{self.baseline.number}"
+        is_better = (self.difference > 0) != (self.metric in ERRORS)
+        return f"{'better' if is_better else 'worse'} {TITLES[self.metric]} than #{self.baseline.number}"
 
 
-def contrasts(matches: Mapping[Row, Row], problems: list[InputError]) -> dict[Row, Contrast]:
+def contrasts(matches: Mapping[Row, Row], wanted: str | None, problems: list[InputError]) -> dict[Row, Contrast]:
     """With Holm's correction across all of them. A run whose predictions cannot be read is added to `problems`."""
     found = {}
     for row, baseline in matches.items():
         try:
-            if contrast := _contrast(row, baseline):
+            if contrast := _contrast(row, baseline, wanted):
                 found[row] = contrast
         except DamagedRun as damage:
             problems.append(damage)
@@ -47,9 +47,12 @@ def contrasts(matches: Mapping[Row, Row], problems: list[InputError]) -> dict[Ro
     return {row: replace(found[row], p_holm=p) for row, p in zip(found, corrected, strict=True)}
 
 
-def _contrast(row: Row, baseline: Row) -> Contrast | None:
+def _contrast(row: Row, baseline: Row, wanted: str | None) -> Contrast | None:
+    """The `wanted` metric needs several splits, as on one only accuracy and RMSE have a test."""
     metric = _TESTED.get(row.runs[0].run.metrics["task"], "")
     shared = [(runs, baseline.splits[split]) for split, runs in row.splits.items() if split in baseline.splits]
+    if wanted and wanted in row.estimates and len(shared) > 1:
+        metric = wanted
     if not all(metric in run.scores for ours, theirs in shared for run in (*ours, *theirs)):
         return None
     differences = [split_mean(ours, metric) - split_mean(theirs, metric) for ours, theirs in shared]
@@ -59,7 +62,7 @@ def _contrast(row: Row, baseline: Row) -> Contrast | None:
         return Contrast(baseline, metric, test, 1, mean, p)
     firsts = [ours[0] for ours, _ in shared]
     # Equal differences on every fold still rest on a count of rows, whose error is known.
-    counting_error = math.sqrt(abs(mean) * (1 - abs(mean)) / distinct_tests(firsts)) if metric == "accuracy" else 0.0
+    counting_error = math.sqrt(abs(mean) * (1 - abs(mean)) / distinct_tests(firsts)) if metric in SHARES else 0.0
     overlap = overlap_of(firsts)
     p = statistics.t_test(differences, overlap, counting_error) if mean else 1.0
     return Contrast(

@@ -43,8 +43,14 @@ class Scored:
         with run.reading(METRICS):
             train, test = run.metrics["train"], run.metrics.get("test", {})
             side = test or (train if run.metrics["task"] == "unsupervised" else {})
-            scores = {key: float(side[key]) for key in (*TITLES, "majority_accuracy") if side.get(key) is not None}
+            scores = {
+                key: float(side[key])
+                for key in (*TITLES, "majority_accuracy", "baseline_rmse")
+                if side.get(key) is not None
+            }
             sizes = int(train["rows"]), int(test.get("rows", 0)), [int(sum(row)) for row in test.get("confusion", ())]
+            if sizes[0] < 1 or (test and sizes[1] < 1) or (scores.keys() & {*SHARES} and sum(sizes[2]) != sizes[1]):
+                raise ValueError("its counts of rows disagree")
             ends = {key: test.get(f"{key}_interval") for key in ("r2", *ERRORS)}
             intervals = {key: (float(each[0]), float(each[1])) for key, each in ends.items() if each}
         with run.reading(PROVENANCE):

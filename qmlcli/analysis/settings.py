@@ -57,7 +57,7 @@ def differing(rows: Sequence[Settings], names: Sequence[str]) -> list[str]:
     """The keys worth a column. What follows from another kind of section, or from being a control, is left out."""
     keys = in_spec_order([*{key: None for row in rows for key in row if key != "control"}])
     own = [row for row in rows if "control" not in row] or rows
-    shown = [key for key in keys if not key.startswith("tune.") and _differs(key, own)]
+    shown = [key for key in keys if _differs(key, rows if key.startswith("dataset") else own)]
 
     labels: list[Any] = [
         (name, *(as_text(row.get(key)) for key in shown)) for name, row in zip(names, rows, strict=True)
@@ -72,13 +72,14 @@ def differing(rows: Sequence[Settings], names: Sequence[str]) -> list[str]:
 
 
 def _differs(key: str, rows: Sequence[Settings]) -> bool:
-    section = key.rpartition(".")[0]
+    section, is_grid = key.rpartition(".")[0], key.startswith("tune.")
     by_kind = defaultdict(set)
     for row in rows:
-        by_kind[as_text(row.get(section))].add(repr(row.get(key)))
+        kind = (row.get("model"), row.get("tune")) if is_grid else row.get(section)
+        by_kind[repr(kind)].add(repr(row.get(key) or None))  # a rate of 0 is as good as none
     if any(len(values) > 1 for values in by_kind.values()):
         return True
-    return section != "dataset" and len(set().union(*by_kind.values()) - {"None"}) > 1
+    return section != "dataset" and not is_grid and len({repr(row[key]) for row in rows if key in row}) > 1
 
 
 def condition(text: str, runs: Sequence[StoredRun], option: str) -> Callable[[StoredRun], bool]:

@@ -42,7 +42,7 @@ def _headline(scores: dict[str, Any], in_full: bool) -> str:
     if "accuracy" in scores:
         low, high = scores["accuracy_interval"]
         return f"accuracy {scores['accuracy']:.3f}" + (f" (95% interval {low:.3f} to {high:.3f})" if in_full else "")
-    names = {"r2": "R² {:.3f}", "rmse": "RMSE {:.4g}", "nmi": "NMI {:.4f}", "ari": "ARI {:.4f}"}
+    names = {"r2": "R² {:.3g}", "rmse": "RMSE {:.4g}", "nmi": "NMI {:.4f}", "ari": "ARI {:.4f}"}
     shown = ", ".join(text.format(scores[key]) for key, text in names.items() if scores.get(key) is not None)
     if in_full and "rmse_interval" in scores:
         shown += " (95% interval {:.4g} to {:.4g})".format(*scores["rmse_interval"])

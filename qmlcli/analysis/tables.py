@@ -83,6 +83,7 @@ def _scores(comparison: Comparison, metrics: Sequence[str], cost: bool) -> Table
     def of_contrast(text: Callable[[Any], str]) -> Callable[[Row], str]:
         return lambda row: text(comparison.contrasts[row]) if row in comparison.contrasts else ""
 
+    tested = sorted({TITLES[contrast.metric] for contrast in comparison.contrasts.values()})
     columns = list(_identity(comparison))
     if any(len(row.runs) > 1 for row in comparison.rows):
         columns.append(("runs", lambda row: f"{len(row.runs):,}"))
@@ -93,11 +94,14 @@ def _scores(comparison: Comparison, metrics: Sequence[str], cost: bool) -> Table
             ("shots", lambda row: f"{row.shots:,}" * bool(row.shots)),
         ]
     columns += [
-        ("difference", of_contrast(_difference)),
+        (f"{' or '.join(tested)} gap", of_contrast(_difference)),
         ("p", of_contrast(lambda each: f"{each.p_holm:.3f}" if each.p_holm >= 0.0005 else "<0.001")),
         ("verdict", comparison.verdict),
     ]
-    caption = "Test scores, with 95% intervals." + " Costs are those of one run." * cost
+    is_held_out = any(row.runs[0].n_test for row in comparison.rows)
+    caption = (
+        "Test scores, with 95% intervals." if is_held_out else "No rows were held out."
+    ) + " Costs are those of one run." * cost
     if tests := sorted({contrast.test for contrast in comparison.contrasts.values()}):
         count = len(comparison.contrasts)
         caption += f" p: {' or '.join(tests)}" + (
@@ -124,7 +128,7 @@ def _agreements(comparison: Comparison) -> Table:
 
 
 def _difference(contrast: Contrast) -> str:
-    return f"{contrast.difference:+.3f}" if contrast.metric == "accuracy" else f"{contrast.difference:+.3g} RMSE"
+    return f"{contrast.difference:+{_digits(contrast.metric)}}"
 
 
 def _digits(metric: str) -> str:
@@ -149,7 +153,7 @@ def spreadsheet(comparison: Comparison, metrics: Sequence[str]) -> str:
             cells |= zip((metric, f"{metric}_low", f"{metric}_high"), ends, strict=True)
         contrast, agreement = comparison.contrasts.get(row), agreements.get(row)
         cells |= {"circuits": row.circuits, "shots": row.shots, "baseline": contrast and contrast.baseline.number}
-        cells |= {name: getattr(contrast, name, None) for name in ("difference", "test", "p", "p_holm")}
+        cells |= {name: getattr(contrast, name, None) for name in ("metric", "difference", "test", "p", "p_holm")}
         cells["verdict"] = comparison.verdict(row)
         if agreements:
             cells |= {name: getattr(agreement, name, None) for name in ("kernel_rms", "kernel_max")}

@@ -22,6 +22,9 @@ def compare(
     where: Where = None,
     sort: Annotated[str | None, typer.Option(metavar="COLUMN", help="A metric (best first), or a setting.")] = None,
     metrics: Annotated[str | None, typer.Option(metavar="A,B", help="Show only these, as in accuracy,auc.")] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="METRIC", help="What to test across folds. By default, accuracy or RMSE.")
+    ] = None,
     each: Annotated[bool, typer.Option("--each", help="A row for each run, not for each group of them.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
@@ -34,7 +37,7 @@ def compare(
     from qmlcli.analysis import comparison as analysis
     from qmlcli.analysis.tables import spreadsheet, tables_of
 
-    comparison = analysis.compare(*paths or (), baseline=baseline, where=where or (), sort=sort, each=each)
+    comparison = analysis.compare(*paths or (), baseline=baseline, where=where or (), sort=sort, each=each, test=test)
     shown = [name.strip().lower() for name in metrics.split(",")] if metrics else comparison.metrics
     if unknown := [name for name in shown if name not in comparison.metrics]:
         raise InputError(f"--metrics: these runs have no '{unknown[0]}'. {suggestion(unknown[0], comparison.metrics)}")

@@ -31,16 +31,20 @@ def predict(
     from qmlcli.spec.mistakes import validated
 
     run = Run.open(folder)
-    given = Document({}).with_settings(settings or ()).data
+    backend = {"kind": run.simulated_backend.kind} | run.simulated_backend.model_dump(
+        mode="json", exclude_defaults=True
+    )
+    given = Document({"backend": backend}).with_settings(settings or ()).data
     if unknown := given.keys() - {"backend", "dataset"}:
         raise InputError(
             f"--set {unknown.pop()}: a stored model is fixed. Only `backend` and `dataset` keys apply here."
         )
+    _check_target(out, run.path)
     if out and out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"--out would overwrite the rows in {file}. Give another name.")
     layout = validated(FileLayout, given["dataset"]) if "dataset" in given else None
     with showing_progress():
-        predicted, scores, names = run.apply(file, given.get("backend"), layout)
+        predicted, scores, names = run.apply(file, given["backend"], layout)
     columns = {"row": range(len(scores))} | ({} if predicted is None else {"predicted": as_text(predicted).tolist()})
     columns |= zip(names, (scores.round(10) + 0.0).T.tolist(), strict=True)
     _deliver(csv_text([columns, *zip(*columns.values(), strict=True)]).encode(), out)
@@ -51,7 +55,19 @@ def export(folder: RunPath, out: Target = None) -> None:
     from qmlcli.runs.export import exported
     from qmlcli.runs.predict import Run
 
+    _check_target(out, folder)
     _deliver(exported(Run.open(folder), as_qpy=bool(out and out.suffix.lower() == ".qpy")), out)
+
+
+def _check_target(out: Path | None, run: Path) -> None:
+    if out is None:
+        return
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out a file's name.")
+    if out.suffix.lower() in (".xlsx", ".parquet"):
+        raise InputError(f"{out.suffix} files are read but not written. Give --out a name that ends in .csv.")
+    if out.exists() and out.resolve().is_relative_to(run.resolve()):
+        raise InputError(f"--out would overwrite {out}, which belongs to the run. Give another name.")
 
 
 def _deliver(content: bytes, out: Path | None) -> None:

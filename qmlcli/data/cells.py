@@ -23,6 +23,7 @@ class ColumnReader:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.is_missing = Missing(table.layout)
+        self.marks_used: set[str] = set()
 
     def words(self, position: int) -> list[str]:
         """The column as text, with "" for a missing value."""
@@ -43,6 +44,7 @@ class ColumnReader:
         cells = self.table.cells(position)
         joined = "".join(cells)
         mark = self._decimal_mark(position, cells) if _has_mark(joined) else "."
+        self.marks_used.add(mark)
         # Python's own notation allows 1_000, which in a table is a code.
         values = _plain_floats(cells) if mark == "." and "_" not in joined else None
         if values is None:

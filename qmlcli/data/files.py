@@ -85,6 +85,11 @@ class _Files:
     def holds_text(self, position: int) -> bool:
         return position in self.categorical or self.readers[0][0].holds_text(position)
 
+    @property
+    def layout_as_read(self) -> FileLayout:
+        """With a decimal comma that the file itself showed, as a few new rows may not."""
+        return self.layout.model_copy(update={"decimal": ","} if "," in self.readers[0][0].marks_used else {})
+
     def locate(self, row: int) -> str:
         training_rows = len(self.train.lines)
         return self.train.locate(row) if row < training_rows else self.tables[1].locate(row - training_rows)
@@ -105,6 +110,9 @@ def load_file(spec: File, task: Task) -> Dataset:
         columns.append(column)
         if spec.columns is None and position not in files.categorical:
             notes += _screen_for_row_id(column, features[: len(files.train.lines), index], files.train)
+    numeric = [index for index, column in enumerate(columns) if column.vocabulary is None]
+    for table, own in zip(files.tables, np.split(features, [len(files.train.lines)]), strict=False):
+        _screen_for_totals(own, numeric, table)
     dataset = Dataset(
         features=features,
         columns=tuple(columns),
@@ -112,7 +120,7 @@ def load_file(spec: File, task: Task) -> Dataset:
         row_ids=rows,
         source_width=len(files.train.names),
         is_test=None if spec.test_path is None else rows >= len(files.train.lines),
-        layout=files.layout,
+        layout=files.layout_as_read,
         places=tuple((table.place, table.lines) for table in files.tables),
         notes=tuple(notes),
     )
@@ -167,6 +175,15 @@ def _screen_for_row_id(column: Column, values: Array, table: Table) -> list[str]
     if distinct > 0.9 * len(values) and distinct >= 5 * _FEWEST_TO_JUDGE:
         return [f"{subject} has whole numbers that seldom repeat. If it is an id, put it in dataset.drop."]
     return []
+
+
+def _screen_for_totals(features: Array, numeric: list[int], table: Table) -> None:
+    filled = [index for index in numeric if not np.isnan(features[-1, index])]
+    sums = (np.isclose(features[-1, index], np.nansum(features[:-1, index]), rtol=1e-3) for index in filled)
+    if len(features) < _FEWEST_TO_JUDGE or not all(sums):
+        return
+    if any(np.count_nonzero(np.nan_to_num(features[:-1, index])) > 2 and features[-1, index] for index in filled):
+        raise InputError(f"{table.locate(len(features) - 1)} holds the totals of the rows above it. Remove that row.")
 
 
 def _unlabelled(dataset: Dataset) -> Array:

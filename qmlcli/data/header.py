@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from qmlcli.data.formats import Row
 from qmlcli.data.names import listed, name_key
-from qmlcli.data.notation import is_number
+from qmlcli.data.notation import is_number, parse_number, possible_marks
 from qmlcli.spec.data import FileLayout
 from qmlcli.support.errors import InputError
 
 _JUDGED_COLUMNS = 500
+_FEWEST_TO_JUDGE = 10
 
 
 class Top(NamedTuple):
@@ -84,12 +85,29 @@ class _Sample:
         for start in (0, 1):
             if len(cells) > start + 2 and cells == [str(start + step) for step in range(len(cells))]:
                 return True
+        if self._stands_apart(row, below):
+            return True
         for position in self.text:
             words = self.present(below, [position])
             has_few_values = len(words) >= 4 * len(set(words)) > 0
             if has_few_values and self.present([row], [position]) and not self.recurs(row, position):
                 return True
         return False
+
+    def _stands_apart(self, row: list[str], below: list[list[str]]) -> bool:
+        """Whether most of its numbers lie further outside their columns than those are wide, as wavelengths do."""
+        n_apart = 0
+        for position in self.numeric:
+            own, others = (_numbers(self.present(rows, [position])) for rows in ([row], below))
+            if own and len(others) >= _FEWEST_TO_JUDGE:
+                low, high = min(others), max(others)
+                n_apart += max(low - own[0], own[0] - high) > high - low
+        return 2 * n_apart > len(self.numeric)
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    readings = (parse_number(cell, (possible_marks(cell) or ".")[0]) for cell in cells)
+    return [number for number in readings if number is not None]
 
 
 def find_top(

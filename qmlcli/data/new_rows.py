@@ -1,8 +1,7 @@
 """New rows for a fitted model, brought into the columns that it was trained on."""
 
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,28 +18,43 @@ from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError, QmlWarning
 
 
-def read_new_rows(path: Path | str, preprocessor: Preprocessor, layout: FileLayout | None = None) -> Array:
-    """A file's rows, ready for `preprocessor.transform`."""
-    names = [column.name for column in preprocessor.columns]
-
-    def read(layout: FileLayout) -> Array:
-        table = read_table(Path(path), layout, names)
-        positions = _by_name(table, names) if table.has_header else _by_position(table, preprocessor)
-        features = _features(table, positions, preprocessor)
+def read_new_rows(path: Path | str, preprocessor: Preprocessor, given: FileLayout | None = None) -> Array:
+    """A file's rows, ready for `preprocessor.transform`. The keys that are set in `given` hold in any case."""
+    stored, keys = preprocessor.layout, given.model_dump(include=given.model_fields_set) if given else {}
+    plain = _plain_layout(preprocessor)
+    # The training file's whole layout comes last: its skip_rows would cut rows off a file without a title.
+    layouts = plain, plain.model_copy(update={"decimal": stored.decimal}), stored
+    errors = []
+    for layout in dict.fromkeys(each.model_copy(update=keys) for each in layouts):
+        try:
+            table, features = _read(Path(path), layout, preprocessor)
+        except InputError as error:
+            errors.append(error)
+            continue
         for note in table.notes:
-            warnings.warn(note, QmlWarning, stacklevel=3)
-        return features
+            warnings.warn(note, QmlWarning, stacklevel=2)
+        return _with_training_mark(table, features, preprocessor) if stored.decimal and not layout.decimal else features
+    raise errors[0]
 
-    if layout is not None:
-        return read(layout)
-    # The training file's layout comes second: its skip_rows would cut rows off a file without a title.
+
+def _read(path: Path, layout: FileLayout, preprocessor: Preprocessor) -> tuple[Table, Array]:
+    table = read_table(path, layout, [column.name for column in preprocessor.columns])
+    return table, _features(table, preprocessor)
+
+
+def _with_training_mark(table: Table, features: Array, preprocessor: Preprocessor) -> Array:
+    """A number such as 3.750 means what it meant in training, unless the file proves otherwise."""
+    mark = preprocessor.layout.decimal
     try:
-        return read(_plain_layout(preprocessor))
+        as_trained = _features(replace(table, layout=table.layout.model_copy(update={"decimal": mark})), preprocessor)
     except InputError:
-        if preprocessor.layout != _plain_layout(preprocessor):
-            with suppress(InputError):
-                return read(preprocessor.layout)
-        raise
+        return features
+    if table.delimiter in (",", None) and not np.array_equal(features, as_trained, equal_nan=True):
+        raise InputError(
+            f"{table.source} has numbers whose point may separate thousands, as in the training file, or be a "
+            'decimal mark. Set dataset.decimal to "," or ".".'
+        )
+    return as_trained
 
 
 def features_from(table_like: Any, preprocessor: Preprocessor) -> Array:
@@ -57,13 +71,13 @@ def features_from(table_like: Any, preprocessor: Preprocessor) -> Array:
     table = Table(
         source="The table",
         names=tuple(tidy(str(name)) for name in given) if has_header else tuple(names),
-        has_header=has_header,
+        has_header=True,
         blocks=[np.array([list(map(_as_text, row)) for row in values.tolist()], np.dtypes.StringDType())],
         place="Row",
         lines=np.arange(len(values)),
         layout=_plain_layout(preprocessor),
     )
-    return _features(table, _by_name(table, names), preprocessor)
+    return _features(table, preprocessor)
 
 
 def _plain_layout(preprocessor: Preprocessor) -> FileLayout:
@@ -99,7 +113,9 @@ def _by_position(table: Table, preprocessor: Preprocessor) -> list[int]:
     )
 
 
-def _features(table: Table, positions: Sequence[int], preprocessor: Preprocessor) -> Array:
+def _features(table: Table, preprocessor: Preprocessor) -> Array:
+    names = [column.name for column in preprocessor.columns]
+    positions = _by_name(table, names) if table.has_header else _by_position(table, preprocessor)
     reader = ColumnReader(table)
     features = np.column_stack(
         [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qmlcli.data.dataset import Dataset
-from qmlcli.data.names import find_columns, quoted, spelling_key, tidy
+from qmlcli.data.names import find_columns, listed, quoted, spelling_key, tidy
 from qmlcli.data.splits import draw_in_proportion, group_rows
 from qmlcli.spec.data import TabularSet
 from qmlcli.support.arrays import random_stream
@@ -35,15 +35,17 @@ def feature_positions(spec: TabularSet, names: Sequence[str], source: str, label
 def keep_classes(dataset: Dataset, wanted: Sequence[object]) -> Dataset:
     if dataset.labels is None or not dataset.has_classes:
         raise InputError("dataset.classes needs labels that are classes, and this run has none.")
-    words = [tidy(str(value)) for value in wanted]
-    kept = dataset.keeping(np.isin(dataset.labels, [_find_class(word, dataset.classes) for word in words]))
+    kept = dataset.keeping(np.isin(dataset.labels, [_find_class(value, dataset.classes) for value in wanted]))
     return kept.noting(f"Kept the {len(kept.row_ids):,} of {len(dataset.row_ids):,} rows in dataset.classes.")
 
 
-def _find_class(word: str, classes: Sequence[str]) -> str:
+def _find_class(value: object, classes: Sequence[str]) -> str:
+    word = tidy(str(value))
+    alike = [name for name in classes if spelling_key(name) == spelling_key(word)]
+    if isinstance(value, float) and len(alike) > 1:  # YAML has forgotten whether it read 1.1 or 1.10
+        raise InputError(f"dataset.classes: the number {word} fits {listed(alike)}. Put the label in quotes.")
     if word in classes:
         return word
-    alike = [name for name in classes if spelling_key(name) == spelling_key(word)]
     if len(alike) != 1:
         raise InputError(f"dataset.classes: no row has the label {quoted(word)}. {suggestion(word, classes)}")
     return alike[0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from qmlcli.data.dataset import Dataset
 from qmlcli.data.names import quoted
+from qmlcli.data.notation import is_number
 from qmlcli.spec.data import DEFAULT_TEST_SIZE, Evaluation
 from qmlcli.support.arrays import Array, random_stream
 from qmlcli.support.errors import InputError
@@ -111,7 +112,7 @@ def _groups_of_at_least(fewest: int, purpose: str, dataset: Dataset, random: np.
         return groups
     if labels is None:
         raise InputError(f"{purpose} needs at least {fewest} rows, and the data set has {rows}.")
-    if len(groups) > rows / 3:
+    if len(groups) > rows / 3 or (len(groups) > 20 and all(is_number(labels[group[0]]) for group in groups)):
         remedy = (
             f"There are {len(groups)} different labels in {rows} rows: check dataset.label, "
             "or use a regression model if it is a quantity."

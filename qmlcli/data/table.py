@@ -61,7 +61,8 @@ def read_table(path: Path, layout: FileLayout, expected: Collection[str] = ()) -
             title, header, rows = _take_top(grid, layout, expected, place)
         blocks, lines = _read_blocks(rows, header, grid, path.name, place)
     if not blocks:
-        raise InputError(f"{path.name} has no rows of data.")
+        remedy = " If its only row is data, set dataset.header to false." * (header is not None)
+        raise InputError(f"{path.name} has no rows of data.{remedy}")
     names, blocks = _without_blank_columns(header, blocks)
     notes = (f"Skipped the title of {path.name}, down to {grid.unit} {title[-1].line}.",) if title else ()
     return Table(path.name, names, header is not None, blocks, place, lines, layout, grid.delimiter, notes)

@@ -14,6 +14,7 @@ from qmlcli.backends.cost import Demand
 from qmlcli.circuits.circuit import Circuit
 from qmlcli.models.arguments import Placement, backend_from, encoding_circuit, parse
 from qmlcli.spec.base import Section
+from qmlcli.spec.grids import changed
 from qmlcli.support.arrays import Array
 from qmlcli.support.errors import InputError
 
@@ -33,6 +34,13 @@ class Configured(BaseEstimator):
 
     section: ClassVar[type[Section]]
     seed: int
+
+    def set_params(self, **params: Any) -> Self:
+        """`encoding__reps` sets a key within a section, as `encoding.reps` does in a spec."""
+        nested = {key.replace("__", "."): value for key, value in params.items() if "__" in key}
+        super().set_params(**{key: value for key, value in params.items() if "__" not in key})
+        sections = {name: getattr(self, name, None) for name in {key.partition(".")[0] for key in nested}}
+        return super().set_params(**changed(sections, nested))
 
     def _settings(self) -> Any:
         return parse(
@@ -115,7 +123,10 @@ class Classifier(ClassifierMixin, Model):
         return tags
 
     def _class_weights(self, numbers: Array) -> Array:
-        given, names = (getattr(self._settings(), "class_weight", None) or {}, [str(label) for label in self.classes_])
+        given = getattr(self._settings(), "class_weight", None) or {}
+        # The key 0 also names the label 0.0, which is what np.loadtxt gives.
+        is_float = self.classes_.dtype.kind == "f"
+        names = [f"{label:.0f}" if is_float and str(label) not in given else str(label) for label in self.classes_]
         if given == "balanced":
             return len(numbers) / (len(names) * np.bincount(numbers))
         if unknown := given.keys() - set(names):

@@ -11,6 +11,7 @@ from qmlcli.models.kernels import Kernel, Matrices, NystroemKernel
 from qmlcli.spec import models as spec
 from qmlcli.spec.base import Section
 from qmlcli.support.arrays import Array
+from qmlcli.support.interrupts import interruptibly
 from qmlcli.support.memory import require_memory
 
 
@@ -72,7 +73,7 @@ class QSVC(Classifier, KernelModel):
             self._solve_primal(points, targets, weights)
             return {}
         inputs, arguments, matrices = _solver_input(kernel, points)
-        machine = SVC(C=self._settings().C, class_weight=weights, **arguments).fit(inputs, targets)
+        machine = interruptibly(SVC(C=self._settings().C, class_weight=weights, **arguments).fit, inputs, targets)
         self.points_, self.support_, self.n_support_ = points, machine.support_, machine.n_support_
         sign = -1 if n_classes == 2 else 1  # scikit-learn flips the two-class case
         self.coef_, self.intercept_ = np.zeros((len(points), len(self._pairs))), sign * machine.intercept_
@@ -139,7 +140,7 @@ class QSVR(Regressor, KernelModel):
             self.coef_, self.intercept_ = primal.coef_[:, None], primal.intercept_
             return {}
         inputs, arguments, matrices = _solver_input(kernel, points)
-        machine = SVR(**margin, **arguments).fit(inputs, targets)
+        machine = interruptibly(SVR(**margin, **arguments).fit, inputs, targets)
         self.points_, self.support_, self.intercept_ = points, machine.support_, machine.intercept_
         self.coef_ = np.zeros((len(points), 1))
         self.coef_[self.support_, 0] = machine.dual_coef_[0]

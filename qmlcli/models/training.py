@@ -17,6 +17,7 @@ from qmlcli.support.errors import RunError
 NO_GRADIENT = np.empty(0)
 # Near 0, yet off the saddle there. Angles from the whole circle flatten the loss of a deep circuit.
 INITIAL_SPREAD = 0.5
+_EXPLOSION = 1e6  # times the first loss
 
 # As `optimizers.Objective`, with a fourth argument that numbers the calls, so that each gets fresh shots.
 NumberedObjective = Callable[[Array, Array | None, bool, int], tuple[Any, Array]]
@@ -65,7 +66,8 @@ def train(
             circuits_before = backend.usage.circuits
             loss, slopes = objective(point, batch, gradient, calls)
             entry = np.concatenate([[backend.usage.circuits - circuits_before], np.ravel(loss), slopes])
-            if not np.isfinite(entry).all():
+            has_exploded = history and np.max(loss) > _EXPLOSION * max(1.0, abs(history[0]))
+            if not np.isfinite(entry).all() or (has_exploded and hasattr(optimizer, "learning_rate")):
                 raise RunError(f"Training diverged at step {len(history) + 1}. Lower the optimizer's learning_rate.")
             log.append(entry)
         return entry[1 : 1 + n_points] if point.ndim == 2 else float(entry[1]), entry[1 + n_points :]

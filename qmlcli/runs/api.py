@@ -8,6 +8,7 @@ from typing import Any
 from qmlcli.runs.folder import RunFolder
 from qmlcli.runs.outcome import Outcome
 from qmlcli.runs.predict import Run
+from qmlcli.runs.serialising import plain
 from qmlcli.spec.document import Document
 from qmlcli.spec.experiment import Spec
 from qmlcli.spec.study import expand
@@ -27,7 +28,7 @@ def run(
     Returns the `Run` or, if the spec asks for several, a list of them. If any fails, the others are finished
     and stored before its error is raised.
     """
-    document = Document(dict(spec)) if isinstance(spec, Mapping) else Document.read(Path(spec))
+    document = Document(plain(dict(spec), digits=17)) if isinstance(spec, Mapping) else Document.read(Path(spec))
     folders = folders_for(expand(document), Path(out))
     outcomes = list(run_folders(folders, force=force, jobs=jobs, cluster=cluster, source=document.folder))
     for outcome in outcomes:

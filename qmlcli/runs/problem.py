@@ -14,7 +14,7 @@ from qmlcli.spec.data import Preprocess
 from qmlcli.spec.experiment import Spec
 from qmlcli.spec.identity import fingerprint
 from qmlcli.spec.models import ModelSpec
-from qmlcli.support.arrays import Array
+from qmlcli.support.arrays import Array, digest
 from qmlcli.support.errors import InputError, suggestion
 
 
@@ -45,6 +45,10 @@ class Problem:
         split = split_rows(dataset, spec.evaluation, spec.seed)
         labels = shuffled_labels(dataset, split, spec.seed) if spec.evaluation.shuffle_labels else dataset.labels
         return cls(spec, dataset, split, labels)
+
+    @property
+    def split_digest(self) -> str:
+        return digest(self.dataset.digest, *self.split)
 
     @cached_property
     def classes(self) -> Array:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ import numpy as np
 from qmlcli.runs import provenance, stored
 from qmlcli.runs.fitting import Fit, labelling_of, predictions_of
 from qmlcli.runs.metrics import score
+from qmlcli.runs.serialising import json_text
 from qmlcli.runs.stored import Predictions
 from qmlcli.spec.document import to_yaml
 from qmlcli.spec.experiment import Spec
 from qmlcli.spec.grids import changed
 from qmlcli.spec.identity import hash_of_file, named_files, run_id
-from qmlcli.support.arrays import Array, digest
+from qmlcli.support.arrays import Array
 from qmlcli.support.files import pack_arrays
 from qmlcli.support.text import counted, csv_text
 
@@ -105,7 +105,7 @@ def run_facts(fit: Fit) -> dict[str, Any]:
     return {
         "data": {
             "hash": problem.dataset.digest,
-            "split": digest(problem.dataset.digest, *problem.split),
+            "split": problem.split_digest,
             "files": {key: hash_of_file(path) for key, path in named_files(spec).items()},
         },
         "backend": fit.backend.provenance(),
@@ -144,11 +144,17 @@ def located_files(spec: Spec, folder: Path, facts: Mapping[str, Any], files: Map
         "id": run_id(spec),
         "name": spec.name,
         **facts,
-        "settings": {key: value for key, value in _flattened(written) if value is not None and key != "name"} | hashed,
+        "settings": settings_of(spec) | hashed,
         "files": sorted([stored.SPEC, *files, *copies]),
     }
     texts = {stored.SPEC: to_yaml(changed(written, paths)), stored.PROVENANCE: json_text(described, digits=17)}
     return copies | {name: text.encode() for name, text in texts.items()}
+
+
+def settings_of(spec: Spec) -> dict[str, Any]:
+    return {
+        key: value for key, value in _flattened(spec.model_dump(mode="json")) if value is not None and key != "name"
+    }
 
 
 def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -161,20 +167,3 @@ def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 
 def _cell(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, dict | list) else value
-
-
-def plain(value: Any, digits: int = 12) -> Any:
-    """As JSON holds it. With the default digits, another CPU mostly writes the same text."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(inner, 17 if key == "tuned" else digits) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(inner, digits) for inner in value]
-    return float(f"{value:.{digits}g}") if isinstance(value, float) else value
-
-
-def json_text(value: Any, digits: int = 12) -> str:
-    """Indented, with each list of numbers on one line."""
-    text = json.dumps(plain(value, digits), indent=2, ensure_ascii=False, allow_nan=False)
-    return re.sub(r"\[\n([-+\d.e,\s]+)\]", lambda match: f"[{' '.join(match[1].split())}]", text) + "\n"

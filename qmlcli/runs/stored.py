@@ -58,6 +58,8 @@ class StoredRun:
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        if not path.is_dir():
+            raise DamagedRun(f"{path} is not a folder. Give a run's folder, such as results/NAME-ID.")
         if path.name.endswith(UNFINISHED):
             raise DamagedRun(f"{path} is unfinished. Run its spec again to finish it.")
         with _reading(path, METRICS):

@@ -15,7 +15,8 @@ from qmlcli.runs.differences import first_difference
 from qmlcli.runs.fitting import Fit, Sides, fit_run, predictions_of
 from qmlcli.runs.predict import Run
 from qmlcli.runs.problem import Problem
-from qmlcli.runs.record import kernel_arrays, metrics_of, plain, training_logs
+from qmlcli.runs.record import kernel_arrays, metrics_of, settings_of, training_logs
+from qmlcli.runs.serialising import plain
 from qmlcli.runs.sharing import Shared
 from qmlcli.runs.stored import Predictions
 from qmlcli.spec.identity import fingerprint, hash_of_file, named_files
@@ -60,12 +61,13 @@ class Verifier:
         recorded = {path: data.get("files", {}).get(key, "") for key, path in files.items()}
         if not fingerprint(spec, file_hash=recorded.__getitem__).startswith(run.id):
             yield f"{stored.SPEC} no longer gives the id {run.id}"
+        listed, expected = (each | dict.fromkeys(files) for each in (run.settings, settings_of(spec)))
+        yield first_difference(listed, expected, 0, f"{stored.PROVENANCE}: settings")
 
         self._stage = "data"
         if self.data_folder:
-            moved = {
-                key: str(self.data_folder / path.name) for key, path in files.items() if key.startswith("dataset.")
-            }
+            data_files = {key: path for key, path in files.items() if key.startswith("dataset.")}
+            moved = {key: str(_found(self.data_folder, path, recorded[path])) for key, path in data_files.items()}
             spec = with_changes(spec, moved)
         for key, path in named_files(spec).items():
             if not path.is_file():
@@ -80,6 +82,9 @@ class Verifier:
         for side, rows in zip(("train", "test"), problem.split, strict=True):
             written = run.predictions.side(test=side == "test").row
             yield first_difference(written, problem.dataset.row_ids[rows], 0, f"the {side} row")
+
+        if data.get("split") != problem.split_digest:
+            yield f"{stored.PROVENANCE} records another split"
 
         self._stage = "preprocessing"
         preprocessor, train, test = problem.preprocessed(run.tuned_spec.preprocess, problem.split)
@@ -152,13 +157,20 @@ class Verifier:
         return replace(fit, model=model, outputs=Sides(on_train, model.outputs(test) if len(test) else None))
 
     def _log_difference(self, name: str, fit: Fit) -> str | None:
-        """By the number that ends each line."""
+        """Each line ends in a number, after what that is for."""
         with self.run.reading(name):
             texts = (self.run.path / name).read_text(encoding="utf-8"), training_logs(fit)[name]
-            written, recomputed = (
-                np.array([line.rpartition(",")[2] for line in text.splitlines()[1:]], float) for text in texts
-            )
-        return first_difference(written, recomputed, FITTED, name)
+            lines = [np.array([line.rpartition(",") for line in text.splitlines()[1:]]) for text in texts]
+            subjects, numbers = zip(*((each[..., :1], each[..., 2:].astype(float)) for each in lines), strict=True)
+        return first_difference(subjects[0], subjects[1], 0, name) or first_difference(
+            numbers[0], numbers[1], FITTED, name
+        )
+
+
+def _found(folder: Path, path: Path, file_hash: str) -> Path:
+    """A moved file, by its name or by as much of its old path as tells it from another of that name."""
+    places = [folder.joinpath(*path.parts[-count:]) for count in range(1, len(path.parts))]
+    return next((place for place in places if place.is_file() and hash_of_file(place) == file_hash), places[0])
 
 
 def _prediction_difference(
@@ -185,4 +197,6 @@ def _prediction_difference(
         if not same.all():
             old, new = (getattr(each, name)[same.argmin()] for each in (written, recomputed))
             return f"row {written.row[same.argmin()]} has {name} '{old}', recomputed as '{new}'"
+    if written.score_names != recomputed.score_names:
+        return f"the score columns are {', '.join(written.score_names)}"
     return first_difference(written.scores, recomputed.scores, tolerance, "scores")

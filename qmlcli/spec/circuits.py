@@ -48,7 +48,7 @@ class _Circuit(Section):
 
 
 class _Encoding(_Circuit):
-    bandwidth: Positive = 1.0
+    bandwidth: Annotated[Positive, Field(le=1e9)] = 1.0
     """Multiplies the features first."""
     trainable: list[Literal["scales", "layer"]] = []
     """Adds weights: `scales`, a factor on each feature that starts at 1; `layer`, RY and RZ on each qubit

@@ -135,7 +135,10 @@ class Document:
             for lists in ("sweep", "tune"):
                 if isinstance(data.get(lists), dict):
                     data[lists] = {other: values for other, values in data[lists].items() if other != key}
-            value = _parsed(text.encode(errors="replace"), f"--set {key}")[0]
+            is_mark = (
+                len(text) == 1 and not text.isalnum() and text != "~"
+            )  # such as a delimiter, which YAML wants quoted
+            value = text if is_mark else _parsed(text.encode(errors="replace"), f"--set {key}")[0]
             document = replace(document, data=data).changed({key: value}, {key: "--set"})
         return document
 
@@ -151,7 +154,12 @@ class Document:
         return next((self.places[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.places), "")
 
     def located(self, error: Mistakes) -> list[Mistake]:
-        return [mistake._replace(place=self.place(mistake.path)) for mistake in error.mistakes]
+        return [mistake._replace(place=self._blamed(mistake.path)) for mistake in error.mistakes]
+
+    def _blamed(self, path: KeyPath) -> str:
+        """A section that only `--set` made has no line of its own."""
+        within = (place for key, place in self.places.items() if path and key[: len(path)] == path)
+        return self.places.get(path) or next(within, None) or self.place(path)
 
 
 def _parsed(content: bytes, source: str) -> tuple[Any, _Reader]:

@@ -163,7 +163,7 @@ class Study(Section):
     sweep: Lists = {}
     """Values for any key or whole section, such as `{encoding.reps: [1, 2]}`. Their product is run."""
     cases: dict[Annotated[str, Field(coerce_numbers_to_str=True)], dict[str, Any] | None] = {}
-    """Named sets of changes, for combinations that are not a product. Each is run with the whole sweep."""
+    """Named sets of changes, for combinations that are not a product. Each is run with the sweep's other keys."""
     controls: list[Control] = []
     """Further runs on the same rows: a classical `rbf` kernel with as large a tuning budget, the `separable`
     circuit without entangling gates, and `shuffled` labels."""

@@ -76,14 +76,17 @@ def automatic_grid(model: ModelSpec, encoding: EncodingSpec | None) -> Grid:
     return {key: values for key, values in grid.items() if not is_given(key)}
 
 
-def rbf_grid(n_candidates: int, has_penalty: bool) -> Grid:
-    """A grid for the classical control with at least this many candidates, and hardly more."""
+def rbf_grid(n_candidates: int, own_penalties: list[float]) -> Grid:
+    """A grid for the classical control with at least this many candidates, and hardly more.
+
+    The quantum model's values of C come first. Without any, the control has no C.
+    """
     if n_candidates <= 1:
         return {}
-    penalties = _PENALTIES[: math.isqrt(n_candidates)] if has_penalty else []
+    penalties = own_penalties and [*dict.fromkeys(own_penalties + _PENALTIES)][: math.isqrt(n_candidates)]
     n_bandwidths = math.ceil(n_candidates / max(1, len(penalties)))
     # 1, then outwards on a log scale: at most a factor 16 down and 8 up.
     exponents = [(-1) ** index * ((index + 1) // 2) for index in range(n_bandwidths)]
     spacing = min(1.0, 3.5 / max(map(abs, exponents)))
     grid = {"model.kernel.bandwidth": [float(f"{2 ** (spacing * exponent):.6g}") for exponent in exponents]}
-    return grid | ({"model.C": penalties} if has_penalty else {})
+    return grid | ({"model.C": penalties} if penalties else {})

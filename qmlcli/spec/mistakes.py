@@ -13,6 +13,10 @@ from qmlcli.support.errors import InputError, suggestion
 KeyPath = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
+_NO_SPACE = "YAML needs a space after each colon, as in {kind: zz}."
+# Other tools' words for our keys.
+_USUAL_WORDS = {"target": "label", "y": "label", "sep": "delimiter", "feature_map": "encoding", "maxiter": "steps"}
+
 
 class Mistake(NamedTuple):
     path: KeyPath
@@ -78,6 +82,12 @@ def _explained(model: type[BaseModel], error: ErrorDetails, also_known: tuple[st
     path, owner = _follow(model, error["loc"])
     given, context = error["input"], error.get("ctx", {})
     match error["type"]:
+        case "extra_forbidden" if ":" in str(path[-1]):
+            message = _NO_SPACE
+        case "union_tag_not_found" if isinstance(given, dict) and any(":" in str(key) for key in given):
+            message = _NO_SPACE
+        case "union_tag_invalid" if path == ("dataset",) and "." in context["tag"]:
+            message = "for a file, write {path: FILE, label: COLUMN}."
         case "extra_forbidden":
             message = _unknown_key(str(path[-1]), owner, also_known if len(path) == 1 else ())
         case "missing" if isinstance(path[-1], str):
@@ -107,6 +117,8 @@ def _unknown_key(key: str, owner: type[BaseModel], also_known: tuple[str, ...]) 
     for name, field in owner.model_fields.items():
         if any(key in section.model_fields for section in sections_in(field.annotation)) and key != "kind":
             return f"unknown key here. It belongs under '{name}'."
+    if key in _USUAL_WORDS and _USUAL_WORDS[key] in owner.model_fields:
+        return f"unknown key. Did you mean '{_USUAL_WORDS[key]}'?"
     of_kind = f" for {kinds[0]}" if len(kinds := kinds_of(owner)) == 1 else ""
     return f"unknown key{of_kind}. {suggestion(key, [*owner.model_fields, *also_known])}"
 

@@ -8,12 +8,14 @@ from typing import Any
 from qmlcli.spec import limits
 from qmlcli.spec.document import Document
 from qmlcli.spec.experiment import Control, Spec, Study
-from qmlcli.spec.grids import changed, combinations, grid_size, key_path, rbf_grid
+from qmlcli.spec.grids import changed, combinations, grid_size, rbf_grid
 from qmlcli.spec.mistakes import Mistake, Mistakes, validated
 from qmlcli.spec.models import KernelModelSpec
 
 _STUDY_KEYS = tuple(Study.model_fields)
 _MOST_MISTAKES = 50
+# These suit the rows to a circuit, and would handicap the classical control.
+_FOR_THE_ENCODING = ("preprocess.scale", "preprocess.binarize")
 
 
 def expand(document: Document) -> list[Spec]:
@@ -32,11 +34,11 @@ def expand(document: Document) -> list[Spec]:
         given = {key: document.data[key] for key in _STUDY_KEYS if document.data.get(key) is not None}
         study = validated(Study, given)
     n_variants = grid_size(study.sweep) * max(1, len(study.cases))
-    for variant in _variants(document, study):
+    for variant, varied in _variants(document, study):
         with collecting(variant):
             spec = _resolved(variant.data, variant.folder)
             _check_size(n_variants * (1 + len(study.controls)) * len(_folds(spec)))
-            _check_candidates(spec, variant.folder)
+            _check_candidates(spec, variant.folder, varied)
             controls = (_control(control, spec, variant) for control in study.controls)
             specs += [run for each in (spec, *controls) if each for run in _each_fold(each)]
             _check_size(len(specs))
@@ -58,14 +60,16 @@ def _resolved(data: Mapping[str, Any], folder: Path) -> Spec:
     return validated(Spec, own, folder, also_known=_STUDY_KEYS).resolved()
 
 
-def _variants(document: Document, study: Study) -> Iterator[Document]:
+def _variants(document: Document, study: Study) -> Iterator[tuple[Document, list[str]]]:
+    """Each with the keys that its case and the sweep set. Where both set one, the case's value holds."""
     for case, changes in (study.cases or {"": None}).items():
         base = document
         if case:
             changes = {"name": f"{document.data.get('name', 'run')}-{case}", **(changes or {})}
             base = document.changed(changes, {key: document.place(("cases", case, key)) for key in changes})
-        origins = {key: document.place(("sweep", key)) for key in study.sweep}
-        yield from (base.changed(values, origins) for values in combinations(study.sweep))
+        sweep = {key: values for key, values in study.sweep.items() if key not in (changes or ())}
+        origins = {key: document.place(("sweep", key)) for key in sweep}
+        yield from ((base.changed(values, origins), [*sweep, *(changes or ())]) for values in combinations(sweep))
 
 
 def _check_size(n_runs: int) -> None:
@@ -73,8 +77,9 @@ def _check_size(n_runs: int) -> None:
         raise Mistakes([Mistake(("sweep",), f"this makes more than the limit of {limits.RUNS:,} runs. Split it up.")])
 
 
-def _check_candidates(spec: Spec, folder: Path) -> None:
-    mistakes = []
+def _check_candidates(spec: Spec, folder: Path, varied: list[str]) -> None:
+    clash = "`sweep` or `cases` sets this key too, and tuning would override that. Remove one of the two."
+    mistakes = [Mistake(("tune", key), clash) for key in varied if key in spec.grid]
     for key, values in spec.grid.items():
         for value in values:
             try:
@@ -108,8 +113,8 @@ def _control(control: Control, spec: Spec, written: Document) -> Spec | None:
         return None
     marks = {"name": f"{spec.name[:190]}-{control}", "control": control}
     if control == "rbf":
-        # From the spec as written, since the default scaling of a classical model is its own.
         data = {key: value for key, value in written.data.items() if key not in ("encoding", "backend")}
+        data = changed(data, dict.fromkeys(_FOR_THE_ENCODING))
         return _resolved(data | marks | _rbf_sections(spec), written.folder)
     changes = {"evaluation.shuffle_labels": True} if control == "shuffled" else _separating_changes(spec)
     # A candidate that replaces a whole section must not undo the control.
@@ -131,6 +136,8 @@ def _rbf_sections(spec: Spec) -> dict[str, Any]:
     else:
         shared: dict[str, Any] = {key: model[key] for key in ("C", "class_weight", "epsilon") if key in model}
         classical = {"kind": "svr" if spec.model.task == "regression" else "svc", **shared}
-    preprocessing = {key: values for key, values in spec.grid.items() if key_path(key)[0] == "preprocess"}
+    preprocessing = {key: values for key, values in spec.grid.items() if key.startswith("preprocess.")}
+    preprocessing = {key: values for key, values in preprocessing.items() if key not in _FOR_THE_ENCODING}
     budget = grid_size(spec.grid) // grid_size(preprocessing)
-    return {"model": classical, "tune": preprocessing | rbf_grid(budget, classical["kind"] in ("svc", "svr"))}
+    penalties = spec.grid.get("model.C", [model.get("C", 1.0)]) if classical["kind"] in ("svc", "svr") else []
+    return {"model": classical, "tune": preprocessing | rbf_grid(budget, penalties)}

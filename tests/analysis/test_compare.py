@@ -42,8 +42,8 @@ def test_a_shared_split_gets_mcnemar_and_holm(qml):
         expected.append(stats.binomtest(wins, wins + losses).pvalue)
     assert [row["contrast"]["p"] for row in others] == pytest.approx(expected)
     assert min(row["contrast"]["p_holm"] for row in others) == pytest.approx(2 * min(expected))
-    assert others[-1]["verdict"] == "worse than #1"
-    assert compared(qml, "--baseline", "3")["rows"][0]["verdict"] == "better than #3"
+    assert others[-1]["verdict"] == "worse accuracy than #1"
+    assert compared(qml, "--baseline", "3")["rows"][0]["verdict"] == "better accuracy than #3"
     assert [*first["metrics"]["accuracy"].values()][1:] == pytest.approx(runs[0].metrics["test"]["accuracy_interval"])
 
 
@@ -112,7 +112,7 @@ def test_regression_is_tested_on_its_errors(qml):
     errors = [(test.label.astype(float) - test.predicted.astype(float)) ** 2 for test in tests]
     row = compared(qml)["rows"][1]
     assert row["contrast"]["p"] == pytest.approx(stats.ttest_rel(*errors).pvalue)
-    assert (row["verdict"], row["contrast"]["difference"] < 0) == ("better than #1", True)
+    assert (row["verdict"], row["contrast"]["difference"] < 0) == ("better RMSE than #1", True)
 
 
 def test_back_ends_are_set_against_the_exact_one(qml):
@@ -175,6 +175,7 @@ def test_mistakes_name_their_remedy(qml, options, message):
         ("metrics.json", lambda text: text[:40]),
         ("metrics.json", lambda text: text.replace('"accuracy": ', '"accuracy": "high", "was": ')),
         ("metrics.json", lambda text: text.replace('"format": 1', '"format": 99')),
+        ("metrics.json", lambda text: text.replace('"confusion"', '"confusing"')),
         ("provenance.json", lambda text: text.replace('"split"', '"splat"')),
         ("predictions.csv", lambda text: text[: text.rindex("\n", 0, -1) + 1]),
     ],
@@ -212,3 +213,37 @@ def test_a_narrow_terminal_gets_whole_cells():
         "#  score",
         "1  0.95",
     ]
+
+
+def test_folds_can_be_tested_on_another_metric(qml):
+    qml.runs(dataset=NOISY, evaluation=FOLDS, sweep={"encoding.bandwidth": [1, 30]})
+    first, second = compared(qml, "--test", "auc")["rows"]
+    gap = second["metrics"]["auc"]["mean"] - first["metrics"]["auc"]["mean"]
+    assert (second["contrast"]["metric"], second["contrast"]["difference"]) == ("auc", pytest.approx(gap))
+    assert "accuracy gap" in qml("compare", "--metrics", "auc").out
+
+
+def test_a_test_on_some_of_the_folds_says_so(qml):
+    runs = qml.runs(dataset=NOISY, evaluation={"folds": 3}, controls=["rbf"])
+    shutil.rmtree(runs[-1].path)
+    assert compared(qml)["rows"][0]["verdict"].endswith("on 2 of 3 splits")
+
+
+def test_a_truncated_or_noisier_back_end_is_not_the_reference(qml):
+    backends = [{"truncation": 0.2}, {"noise": {"readout": 0.3}}, {"noise": {"one_qubit": 1e-4}}]
+    qml.runs(dataset=NOISY, sweep={"backend": backends})
+    result = compared(qml)
+    (reference,) = {each["reference"] for each in result["backends"]}
+    assert result["rows"][reference - 1]["settings"]["backend.noise.one_qubit"] == 1e-4
+
+
+def test_other_data_and_other_grids_are_shown(qml):
+    qml.runs(cases={"low": {"tune": {"model.C": [0.1, 1]}}, "high": {"tune": {"model.C": [10, 100]}}})
+    qml.runs("--set", "name=other", dataset=NOISY, controls=["rbf"])
+    assert compared(qml, "--where", "name!=other")["differing"] == ["dataset", "tune.model.C"]
+
+
+def test_the_rbf_control_is_not_handicapped(qml):
+    sections = {"encoding": "amplitude", "preprocess": {"scale": "none"}, "tune": {"encoding.copies": [1, 2]}}
+    _, control = qml.runs(dataset="wine", model={"kind": "qsvc", "C": 1000}, controls=["rbf"], **sections)
+    assert (control.spec.preprocess.scale, control.tuned_spec.model.C) == ("standard", 1000)

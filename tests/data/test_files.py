@@ -328,3 +328,20 @@ def test_files_as_people_saved_them(load, shared_data, name, keys, shape, first_
     assert dataset.features.shape == shape
     assert dataset.features[0, :3].tolist() == first_row
     assert Counter(dataset.labels.tolist()).most_common()[-1] == smallest_class
+
+
+def test_a_numeric_header_and_a_row_of_totals_are_not_taken_as_data(load):
+    values = np.random.default_rng(0).random((30, 3)).round(2)
+    body = "".join(f"{a},{b},{c}\n" for a, b, c in values)
+    assert len(load(body).features) == 30
+    with pytest.raises(InputError, match="may be a header or data"):
+        load("400,410,420\n" + body)
+    with pytest.raises(InputError, match="line 31 holds the totals"):
+        load(body + ",".join(map(str, values.sum(axis=0).round(2))))
+
+
+def test_a_class_given_as_a_number_that_fits_two_labels_is_refused(load):
+    text = "a,y\n0.5,1.1\n1.5,1.10\n2.5,b\n"
+    assert load(text, label="y", merge_spellings=False, classes=["1.10", "b"]).labels.tolist() == ["1.10", "b"]
+    with pytest.raises(InputError, match="in quotes"):
+        load(text, label="y", merge_spellings=False, classes=[1.1, "b"])

@@ -94,3 +94,20 @@ def test_data_frames_go_by_name(load):
     frame = pandas.DataFrame({"Age": pandas.array([7, None]), "colour": ["red", None], "body_mass": 2.5, "x": 0})
     features = features_from(frame, stored(load(TRAINING, label="kind"), missing="mean"))
     np.testing.assert_array_equal(features, [*ROW, [2.5, np.nan, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [("a\tb\ty\n181\t3.750\tp\n190\t4.100\tq\n", {"decimal": ","}), ("a;b;y\n1,5;3.750;p\n2;4.100;q\n", {})],
+)
+def test_a_doubtful_number_means_what_it_did_in_training(load, write, text, keys):
+    fitted = stored(load(text, **keys))
+    assert read_new_rows(write("a\tb\n181\t3.750\n", "new.tsv"), fitted).tolist() == [[181, 3750]]
+    assert read_new_rows(write("a,b\n18.1,3.750\n", "new.csv"), fitted).tolist() == [[18.1, 3.75]]
+    with pytest.raises(InputError, match="decimal"):
+        read_new_rows(write("a,b\n181,3.750\n", "new.csv"), fitted)
+
+
+def test_a_given_key_leaves_the_stored_marks_of_gaps_in_force(load, write):
+    fitted = stored(load("a,b,y\n1.5,-999,p\n2.5,3,q\n4.5,5,q\n", missing_values=[-999]), missing="mean")
+    assert np.isnan(read_new_rows(write("a,b\n1,-999\n", "new.csv"), fitted, FileLayout(header=True))[0, 1])

@@ -135,3 +135,10 @@ def test_a_wrong_argument_is_explained():
         QSVC({"kind": "zz", "rep": 2}).fit(ROWS, SPECIES)
     with pytest.raises(InputError, match="needs labels"):
         QuantumKernel("covariant", align="target")(ROWS)
+
+
+def test_nested_keys_and_whole_numbers_as_float_labels():
+    rows, labels = np.random.default_rng(0).random((20, 2)), np.arange(20) % 2
+    nested = QSVC("zz", class_weight={0: 5}).set_params(encoding__reps=1).fit(rows, labels.astype(float))
+    whole = QSVC({"kind": "zz", "reps": 1}, class_weight={0: 5}).fit(rows, labels)
+    np.testing.assert_allclose(nested.decision_function(rows), whole.decision_function(rows))

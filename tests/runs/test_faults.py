@@ -134,3 +134,20 @@ def test_a_job_past_a_limit_is_refused_within_a_gigabyte(qml, sections, message)
     command = ["sh", "-c", 'ulimit -v 1048576; exec "$@"', "sh", *QML, "run", qml.spec(**sections)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 2 and message in done.stderr, done.stderr
+
+
+def test_ctrl_c_is_heard_during_an_svm_fit_that_would_not_end(qml):
+    model = {"kind": "svc", "kernel": "linear", "C": 1e12}
+    spec = qml.spec(dataset={"kind": "moons", "rows": 5000, "noise": 2}, model=model)
+    announcing = (
+        "import sklearn.svm, pathlib, qmlcli.cli; fit = sklearn.svm._libsvm.fit\n"
+        "sklearn.svm._libsvm.fit = lambda *a, **k: (pathlib.Path('fitting').touch(), fit(*a, **k))[1]\n"
+        "qmlcli.cli.main()"
+    )
+    with subprocess.Popen([sys.executable, "-c", announcing, "run", spec]) as process:
+        try:
+            wait_for(Path("fitting").exists, process)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            process.kill()

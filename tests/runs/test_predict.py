@@ -104,3 +104,14 @@ def test_real_files_run_from_a_short_spec(qml, shared_data, name, dataset, prepr
     run = qml.run(dataset={"path": str(path), **dataset}, preprocess=preprocess)
     assert run.metrics["test"]["accuracy"] > least
     assert (run.predict(path)[run.predictions.row] == run.predictions.predicted).all()
+
+
+def test_a_set_key_keeps_the_rest_of_the_back_end_and_out_spares_the_run(qml):
+    write_rows("rows.csv")
+    run = qml.run(dataset=CLASSES, backend={"noise": {"readout": 0.2}})
+    noisy, exact = (qml("predict", run.path, "rows.csv", *more).out for more in ([], ["--set", "backend=simulator"]))
+    assert qml("predict", run.path, "rows.csv", "--set", "backend.memory=2GB").out == noisy != exact
+    assert (
+        "belongs to the run" in qml("predict", run.path, "rows.csv", "-o", run.path / "predictions.csv", expect=2).err
+    )
+    assert "not a folder" in qml("predict", "spec.yaml", "rows.csv", expect=2).err

@@ -266,3 +266,29 @@ def test_commands_import_only_what_they_need(qml, arguments, unwanted):
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
     ).stdout
     assert "qmlcli.cli" in loaded.split() and not unwanted & {*loaded.split()}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["sweep={model.C: [1, 2]}", "tune={model.C: [3, 4]}"], "tuning would override"),
+        (["dataset=rows.csv"], "{path: FILE"),
+        (["dataset={path: rows.csv, target: y}"], "Did you mean 'label'"),
+        (["encoding={kind:zz}"], "space after each colon"),
+        (["preprocess.scale=[1, 0]"], "--set: preprocess"),
+        (["dataset={path: absent.csv, label: y}", "dataset.decimal=,"], "no file"),
+    ],
+)
+def test_usual_slips_name_their_remedy(qml, options, message):
+    assert message in qml("run", qml.spec(), *(f"--set={option}" for option in options), expect=2).err
+
+
+def test_a_case_keeps_its_value_in_a_sweep_and_numpy_values_serve(qml):
+    spec = {"dataset": "iris", "model": "svc", "cases": {"a": {"model.C": 7}, "b": {}}}
+    runs = qmlcli.run(spec | {"sweep": {"model.C": np.arange(1, 3)}, "tune": {"preprocess.pca": list(np.arange(1, 3))}})
+    assert [run.spec.model.C for run in runs] == [7, 1, 2]
+
+
+def test_training_that_explodes_is_no_result(qml):
+    model = {"kind": "vqr", "optimizer": {"kind": "gd", "learning_rate": 5}}
+    assert "diverged" in qml("run", qml.spec(dataset="diabetes", preprocess={"pca": 2}, model=model), expect=3).err

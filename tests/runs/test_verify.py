@@ -144,3 +144,28 @@ def test_folders_of_format_1_open_whole(qml, folder):
     ).all()
     assert qml("compare", folder, "--json").out
     qml("report", folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "stage"),
+    [
+        ("provenance.json", '"zz"', '"amplitude"', "spec"),
+        ("provenance.json", '"split": "', '"split": "0', "split"),
+        ("tuning.csv", "\n10,", "\n1000,", "tuning"),
+        ("predictions.csv", "score_setosa,score_versicolor", "score_versicolor,score_setosa", "predictions"),
+    ],
+)
+def test_relabelled_records_fail(qml, name, old, new, stage):
+    run = qml.run(tune={"model.C": [1, 10]})
+    edit(run.path / name, old, new)
+    assert f"stage {stage}:" in qml("verify", expect=1).out
+
+
+def test_moved_files_of_one_name_are_told_apart(qml):
+    lines = Path("rows.csv").read_text().splitlines(keepends=True)
+    for side, rows in {"train": lines[:-8], "test": lines[:1] + lines[-8:]}.items():
+        Path("old", side).mkdir(parents=True)
+        Path("old", side, "d.csv").write_text("".join(rows))
+    qml.run(dataset=FILE | {"path": "old/train/d.csv", "test_path": "old/test/d.csv"})
+    Path("old").rename("new")
+    assert "ok" in qml("verify", "--data", "new").out

@@ -123,7 +123,7 @@ def _section(row: Row, comparison: Comparison, gallery: _Gallery) -> dict[str, A
         "row": row,
         "run": run,
         "spec": spec,
-        "swept": label_of(row, swept_keys(comparison)),
+        "swept": label_of(row, [*swept_keys(comparison)]),
         "results": gallery.shown(result_panels(evidence), prefix),
         "diagnostics": gallery.shown(diagnostic_panels(evidence, control), prefix),
     }

@@ -21,21 +21,28 @@ def study_panels(comparison: Comparison) -> Iterator[Panel]:
     swept = swept_keys(comparison)
     for metric in ("accuracy", "r2", "nmi"):
         if len(rows := [row for row in comparison.rows if metric in row.estimates]) > 1:
-            yield from _overview(rows, swept, metric)
-            for key in swept:
-                yield from _against(key, rows, swept, metric)
+            yield from _overview(rows, [*swept], metric)
+            for key, followers in swept.items():
+                remark = f" These change with it: {', '.join(followers)}." * bool(followers)
+                yield from (
+                    each._replace(reading=each.reading + remark) for each in _against(key, rows, [*swept], metric)
+                )
 
 
-def swept_keys(comparison: Comparison) -> list[str]:
-    """The differing settings that do not just follow from another, as a default follows from its model."""
+def swept_keys(comparison: Comparison) -> dict[str, list[str]]:
+    """The differing settings, each with those that follow from it, as a default follows from its model."""
     own = [row for row in comparison.rows if not row.control] or comparison.rows
     values = {key: [repr(row.settings.get(key)) for row in own] for key in comparison.keys}
-    swept: list[str] = []
-    for key in sorted(values, key=lambda key: -len(set(values[key]))):
-        follows = any(len({*zip(values[other], values[key], strict=True)}) == len({*values[other]}) for other in swept)
-        if len(set(values[key])) > 1 and not follows:
-            swept.append(key)
-    return [key for key in comparison.keys if key in swept]
+    swept: dict[str, list[str]] = {}
+    for key in sorted(values, key=lambda key: ("." in key or key == "tune", -len(set(values[key])))):
+        leaders = [
+            other for other in swept if len({*zip(values[other], values[key], strict=True)}) == len({*values[other]})
+        ]
+        if leaders and len(set(values[key])) > 1:
+            swept[leaders[0]].append(key)
+        elif len(set(values[key])) > 1:
+            swept[key] = []
+    return {key: swept[key] for key in comparison.keys if key in swept}
 
 
 def _grouped(rows: Sequence[Row], by: Callable[[Row], str]) -> dict[str, list[Row]]:
@@ -53,10 +60,16 @@ def label_of(row: Row, keys: Sequence[str]) -> str:
     def words(key: str, text: str) -> str:
         if key == "tune":
             return f"{text} candidates"
-        return text if key.isalpha() else f"{key.rpartition('.')[2]} {text}"
+        last = key.rpartition(".")[2]
+        is_clear = sum(other.endswith(f".{last}") for other in keys) == 1
+        return text if key.isalpha() else f"{last if is_clear else '.'.join(key.split('.')[-2:])} {text}"
 
     values = (words(key, text) for key in keys if (text := as_text(row.settings.get(key))))
     return ", ".join(filter(None, [row.control, *values]))
+
+
+def _score_name(rows: Sequence[Row], metric: str) -> str:
+    return f"{'Test' if rows[0].runs[0].n_test else 'Training'} {TITLES[metric]}"
 
 
 def _errors(rows: Sequence[Row], metric: str) -> tuple[Any, Any]:
@@ -90,7 +103,7 @@ def _overview(rows: Sequence[Row], swept: Sequence[str], metric: str) -> Iterato
     all_axes[0].set_yticks(range(len(lines)), [*map(plain, lines)])
     all_axes[0].set_ylim(len(lines) - 0.4, -0.6)
     reading = "Means with 95% intervals. Intervals can overlap where a paired test finds a difference: see the table."
-    yield Panel(metric, f"Test {TITLES[metric]}", reading, figure)
+    yield Panel(metric, _score_name(rows, metric), reading, figure)
 
 
 def _are_distinct(by_dataset: dict[str, list[Row]]) -> bool:
@@ -119,18 +132,22 @@ def _against(key: str, rows: Sequence[Row], swept: Sequence[str], metric: str) -
     for index, (label, members) in enumerate(series.items()):
         first, aside = members[0], room * ((index + 0.5) / len(series) - 0.5)
         family = label if first.control == "rbf" else repr([first.settings.get(other) for other in others])
-        look = {"color": shades.setdefault(family, colour(len(shades))), "marker": _MARKERS.get(first.control, "o")}
+        look: dict[str, Any] = {"color": shades.setdefault(family, colour(len(shades)))}
+        look["marker"] = _MARKERS.get(first.control, "o")
+        if len(series) > _MOST_SERIES:
+            look |= {"color": COLOURS[0], "alpha": 0.4}
         line = ("--" if first.control else "-") if is_numeric else ""
         x = [places[repr(row.settings.get(key))] + aside for row in members]
         bars = axes.errorbar(x, *_errors(members, metric), ls=line, ms=4, lw=1.1, elinewidth=0.8, **look)
         handles[label or "the runs"] = bars
     for index, row in enumerate(levels, len(shades)):
         handles[label_of(row, others)] = axes.axhline(row.estimates[metric].mean, color=colour(index), ls=":")
-    axes.set_ylabel(f"test {TITLES[metric]}")
+    axes.set_ylabel(TITLES[metric])
     if has_legend:
         figure.legend(handles.values(), [*map(plain, handles)], loc="outside right upper")
     reading = "Means with 95% intervals. Choosing a value by its test score flatters that score: `tune` chooses fairly."
-    yield Panel(f"{metric}-by-{key}", f"Test {TITLES[metric]} against {key}", reading, figure)
+    reading += " Each line is one set of the other values; `--where` picks fewer." * (len(series) > _MOST_SERIES)
+    yield Panel(f"{metric}-by-{key}", f"{_score_name(rows, metric)} against {key}", reading, figure)
 
 
 def _lay_out_values(axes: Any, key: str, values: list[Any], is_numeric: bool) -> tuple[dict[str, float], float]:
