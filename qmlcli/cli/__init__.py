@@ -73,6 +73,7 @@ def main() -> None:
     # Importing scikit-learn and Numba makes a million objects, none of them garbage.
     gc.set_threshold(200_000, 20, 20)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     code = invoke(sys.argv[1:])
     gc.freeze()  # or the interpreter walks them all once more as it exits
     sys.exit(code)
