@@ -70,8 +70,9 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Importing scikit-learn and Numba makes a million objects, none of them garbage.
-    gc.set_threshold(200_000, 20, 20)
+    # Importing scikit-learn and Numba makes half a million objects, none of them garbage: the first collection waits.
+    gc.set_threshold(700_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000, 20, 20))
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     code = invoke(sys.argv[1:])
