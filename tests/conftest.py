@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +14,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell makes background jobs ignore Ctrl-C, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
 
