@@ -66,7 +66,7 @@ def _agreement(row: Row, reference: Row) -> Iterator[Agreement]:
 
 
 def _kernel_errors(run: StoredRun, twin: StoredRun) -> list[Array]:
-    """None where tuning chose different kernels, whose difference is no error."""
+    """Empty where tuning chose different kernels, whose difference is no error."""
     ours, theirs = (each.metrics.get("tuned", {}) | {"model.C": None} for each in (run, twin))
     if ours != theirs:
         return []

@@ -59,10 +59,10 @@ class Comparison:
         runs: Iterable[StoredRun],
         baseline: str | None = None,
         each: bool = False,
-        known: Sequence[Any] = (),
+        unreadable: Sequence[InputError] = (),
         test: str | None = None,
     ) -> Self:
-        scored, problems = [], list(known)
+        scored, problems = [], list(unreadable)
         for run in runs:
             try:
                 scored.append(Scored.of(run))

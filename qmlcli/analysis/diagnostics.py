@@ -61,11 +61,6 @@ def default_rbf(rows: Array) -> Array:
     return rbf_kernel(StandardScaler().fit_transform(rows))
 
 
-def shared_rows(train: Array, test: Array) -> int:
-    seen = {row.tobytes() for row in train + 0.0}
-    return sum(row.tobytes() in seen for row in test + 0.0)
-
-
 class ShotCurve(NamedTuple):
     accuracies: Array  # `SHOTS` by draws
     exact: float
@@ -128,9 +123,9 @@ class GradientVariance(NamedTuple):
 
 
 def gradient_variance(evidence: Evidence) -> GradientVariance | None:
-    """Of the loss's derivative by a circuit weight, over random weights, averaged over the weights."""
+    """Of a trained model's loss, by a circuit weight: over random weights, averaged over the weights."""
     circuit, train = evidence.circuit, evidence.train
-    if circuit is None or train.rows is None or train.targets is None or "steps" not in evidence.run.metrics["model"]:
+    if circuit is None or train.rows is None or train.targets is None:
         return None
 
     def demands(n_rows: int) -> list[Demand]:

@@ -11,7 +11,7 @@ from qmlcli.analysis.rows import Row
 from qmlcli.analysis.scores import ERRORS, TITLES
 from qmlcli.analysis.settings import as_text
 from qmlcli.analysis.statistics import Estimate
-from qmlcli.support.text import aligned, csv_text, terminal_safe
+from qmlcli.support.text import aligned, csv_text, one_line
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|(?<=\w):(?=//)|(?<=www)\.|@")
 _LISTED_CHANGES = 8
@@ -29,7 +29,7 @@ class Table(NamedTuple):
 
     def markdown(self) -> str:
         def line(cells: Sequence[str]) -> str:
-            return f"| {' | '.join(_MARKDOWN.sub(_backslashed, _one_line(cell)) for cell in cells)} |"
+            return f"| {' | '.join(_MARKDOWN.sub(_backslashed, one_line(cell)) for cell in cells)} |"
 
         lines = [line(self.header), "|---" * len(self.header) + "|", *map(line, self.rows)]
         return "\n".join([*lines, "", self.caption]).rstrip()
@@ -45,23 +45,19 @@ def _backslashed(match: re.Match[str]) -> str:
     return f"\\{match[0]}"
 
 
-def _one_line(cell: str) -> str:
-    return terminal_safe(cell).replace("\n", " ")
-
-
 @cache
 def _latex(cell: str) -> str:
     from pylatexenc.latexencode import unicode_to_latex
 
     if re.fullmatch(r"[\w .,()+]*", cell, re.ASCII):
         return cell.replace("_", r"\_")
-    return unicode_to_latex(_one_line(cell), unknown_char_warning=False).replace("|", r"\textbar{}")
+    return unicode_to_latex(one_line(cell), unknown_char_warning=False).replace("|", r"\textbar{}")
 
 
 def tables_of(comparison: Comparison, metrics: Sequence[str] | None = None, cost: bool = True) -> list[Table]:
     """The scores and, if a spec ran on several back ends, how they agree."""
     tables = [_scores(comparison, comparison.metrics if metrics is None else metrics, cost)]
-    return tables + [_agreements(comparison)] * bool(comparison.agreements)
+    return [*tables, _agreements(comparison)] if comparison.agreements else tables
 
 
 def _table(columns: Sequence[Column], items: Sequence[Any], caption: str) -> Table:

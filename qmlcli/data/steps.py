@@ -1,6 +1,7 @@
 """The fitted steps of preprocessing. Each is plain data, and maps each row without regard to the others."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, groupby
 from typing import Literal, Self, TypedDict
@@ -20,9 +21,9 @@ _SAME_VALUE = 1e-13
 _SAME_VARIANCE = 1e-9
 
 
-class Step:
-    def __call__(self, values: Array) -> Array:
-        raise NotImplementedError
+class Step(ABC):
+    @abstractmethod
+    def __call__(self, values: Array) -> Array: ...
 
     def rename(self, names: list[str]) -> list[str]:
         return names

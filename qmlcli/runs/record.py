@@ -17,7 +17,7 @@ from qmlcli.spec.document import to_yaml
 from qmlcli.spec.experiment import Spec
 from qmlcli.spec.grids import changed
 from qmlcli.spec.identity import hash_of_file, named_files, run_id
-from qmlcli.support.arrays import Array
+from qmlcli.support.arrays import Array, count_copies
 from qmlcli.support.files import pack_arrays
 from qmlcli.support.text import counted, csv_text
 
@@ -123,8 +123,7 @@ def _observations(fit: Fit) -> Iterator[str]:
         if len(only) == 1 < len(scored.predicted):
             yield f"The model predicts one class for every row ({problem.classes[only[0]]}): it has learnt nothing."
     train, test = (problem.dataset.features[side] for side in problem.split)
-    seen = {row.tobytes() for row in train}
-    if (repeats := sum(row.tobytes() in seen for row in test)) > 0.05 * len(test):
+    if (repeats := count_copies(test, train)) > 0.05 * len(test):
         yield f"Among the training rows are copies of {counted(repeats, 'test row')}, which can flatter the test score."
 
 
@@ -144,17 +143,15 @@ def located_files(spec: Spec, folder: Path, facts: Mapping[str, Any], files: Map
         "id": run_id(spec),
         "name": spec.name,
         **facts,
-        "settings": settings_of(spec) | hashed,
+        "settings": settings_of(written) | hashed,
         "files": sorted([stored.SPEC, *files, *copies]),
     }
     texts = {stored.SPEC: to_yaml(changed(written, paths)), stored.PROVENANCE: json_text(described, digits=17)}
     return copies | {name: text.encode() for name, text in texts.items()}
 
 
-def settings_of(spec: Spec) -> dict[str, Any]:
-    return {
-        key: value for key, value in _flattened(spec.model_dump(mode="json")) if value is not None and key != "name"
-    }
+def settings_of(dumped_spec: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in _flattened(dumped_spec) if value is not None and key != "name"}
 
 
 def _flattened(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -61,7 +61,8 @@ class Verifier:
         recorded = {path: data.get("files", {}).get(key, "") for key, path in files.items()}
         if not fingerprint(spec, file_hash=recorded.__getitem__).startswith(run.id):
             yield f"{stored.SPEC} no longer gives the id {run.id}"
-        listed, expected = (each | dict.fromkeys(files) for each in (run.settings, settings_of(spec)))
+        settings = settings_of(spec.model_dump(mode="json"))
+        listed, expected = (each | dict.fromkeys(files) for each in (run.settings, settings))
         yield first_difference(listed, expected, 0, f"{stored.PROVENANCE}: settings")
 
         self._stage = "data"
@@ -157,14 +158,16 @@ class Verifier:
         return replace(fit, model=model, outputs=Sides(on_train, model.outputs(test) if len(test) else None))
 
     def _log_difference(self, name: str, fit: Fit) -> str | None:
-        """Each line ends in a number, after what that is for."""
         with self.run.reading(name):
             texts = (self.run.path / name).read_text(encoding="utf-8"), training_logs(fit)[name]
-            lines = [np.array([line.rpartition(",") for line in text.splitlines()[1:]]) for text in texts]
-            subjects, numbers = zip(*((each[..., :1], each[..., 2:].astype(float)) for each in lines), strict=True)
-        return first_difference(subjects[0], subjects[1], 0, name) or first_difference(
-            numbers[0], numbers[1], FITTED, name
-        )
+            (old_keys, old), (new_keys, new) = map(_log_columns, texts)
+        return first_difference(old_keys, new_keys, 0, name) or first_difference(old, new, FITTED, name)
+
+
+def _log_columns(text: str) -> tuple[Array, Array]:
+    """What each line is about (a step or a candidate), and the number that ends it."""
+    lines = [line.rpartition(",") for line in text.splitlines()[1:]]
+    return np.array([line[0] for line in lines]), np.array([line[2] for line in lines], float)
 
 
 def _found(folder: Path, path: Path, file_hash: str) -> Path:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -135,9 +136,8 @@ class Document:
             for lists in ("sweep", "tune"):
                 if isinstance(data.get(lists), dict):
                     data[lists] = {other: values for other, values in data[lists].items() if other != key}
-            is_mark = (
-                len(text) == 1 and not text.isalnum() and text != "~"
-            )  # such as a delimiter, which YAML wants quoted
+            # A lone mark, such as a delimiter, which YAML would want quoted.
+            is_mark = len(text) == 1 and not text.isalnum() and text != "~"
             value = text if is_mark else _parsed(text.encode(errors="replace"), f"--set {key}")[0]
             document = replace(document, data=data).changed({key: value}, {key: "--set"})
         return document
@@ -150,16 +150,13 @@ class Document:
         return replace(self, data=changed(self.data, changes), places=places)
 
     def place(self, path: KeyPath) -> str:
-        """Where the key was written or, for one that is missing, the section that lacks it."""
-        return next((self.places[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.places), "")
+        """Where the key was written; else one within it, as `--set` gives; else the section that lacks it."""
+        within = (key for key in self.places if path and key[: len(path)] == path)
+        around = (path[:n] for n in range(len(path) - 1, -1, -1))
+        return next((self.places[key] for key in chain([path], within, around) if key in self.places), "")
 
     def located(self, error: Mistakes) -> list[Mistake]:
-        return [mistake._replace(place=self._blamed(mistake.path)) for mistake in error.mistakes]
-
-    def _blamed(self, path: KeyPath) -> str:
-        """A section that only `--set` made has no line of its own."""
-        within = (place for key, place in self.places.items() if path and key[: len(path)] == path)
-        return self.places.get(path) or next(within, None) or self.place(path)
+        return [mistake._replace(place=self.place(mistake.path)) for mistake in error.mistakes]
 
 
 def _parsed(content: bytes, source: str) -> tuple[Any, _Reader]:

@@ -30,6 +30,12 @@ def coarse(values: Array) -> Array:
     return np.rint(values * _GRID) + 0.0
 
 
+def count_copies(rows: Array, among: Array) -> int:
+    """How many of the rows are also `among` the others, bit for bit."""
+    seen = {row.tobytes() for row in among}
+    return sum(row.tobytes() in seen for row in rows)
+
+
 def random_stream(seed: int, *purpose: str | int) -> np.random.Generator:
     """A generator that depends on the seed and the purpose alone; other purposes are independent of it."""
     key = [zlib.crc32(part.encode()) if isinstance(part, str) else part for part in purpose]

@@ -25,6 +25,10 @@ def terminal_safe(text: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def one_line(text: object) -> str:
+    return terminal_safe(text).replace("\n", " ")
+
+
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
@@ -39,7 +43,7 @@ def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str
 
     columns = []
     for column in zip(*rows, strict=True):
-        cells = [terminal_safe(cell).replace("\n", " ") for cell in column]
+        cells = [one_line(cell) for cell in column]
         widths = [len(cell) if cell.isascii() else cell_len(cell) for cell in cells]
         widest = max(widths)
         columns.append((widest + 2, [cell + " " * (widest + 2 - own) for cell, own in zip(cells, widths, strict=True)]))

@@ -51,13 +51,14 @@ def report(
         raise InputError(f"Figures can be exported as pdf, svg or png, not as '{figure_format}'.")
     comparison = compare(*paths, baseline=baseline, where=where)
     chosen = sorted(comparison.rows, key=lambda row: (row.is_shuffled, bool(row.control)))[:details]
+    swept = swept_keys(comparison)
     gallery = _Gallery(figures and Path(figures), figure_format)
     with drawing(), progress.task("Drawing", len(chosen) + 1) as advance:
-        overview, sections = gallery.shown(study_panels(comparison), ""), []
+        overview, sections = gallery.shown(study_panels(comparison, swept), ""), []
         for row in sorted(chosen, key=lambda row: row.number):
             advance(note=row.name)
             try:
-                sections.append(_section(row, comparison, gallery))
+                sections.append(_section(row, comparison, [*swept], gallery))
             except InputError as problem:
                 comparison.problems.append(problem)
     names = [*dict.fromkeys(row.name for row in comparison.rows if not row.control)] or [comparison.rows[0].name]
@@ -107,7 +108,7 @@ class _Gallery:
         return {"svg": base64.b64encode(svg).decode(), "inches": round(0.85 * panel.figure.get_figwidth(), 2)}
 
 
-def _section(row: Row, comparison: Comparison, gallery: _Gallery) -> dict[str, Any]:
+def _section(row: Row, comparison: Comparison, swept: list[str], gallery: _Gallery) -> dict[str, Any]:
     """About the row's first run, whatever its score."""
     first = min(row.runs, key=lambda each: (each.seed, each.run.settings.get("evaluation.fold", 0)))
     run, control = first.run, None
@@ -123,7 +124,7 @@ def _section(row: Row, comparison: Comparison, gallery: _Gallery) -> dict[str, A
         "row": row,
         "run": run,
         "spec": spec,
-        "swept": label_of(row, [*swept_keys(comparison)]),
+        "swept": label_of(row, swept),
         "results": gallery.shown(result_panels(evidence), prefix),
         "diagnostics": gallery.shown(diagnostic_panels(evidence, control), prefix),
     }

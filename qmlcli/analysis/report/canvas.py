@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from qmlcli.support.text import terminal_safe
+from qmlcli.support.text import one_line
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers, and two more.
+# Six of Okabe and Ito's colours, which stay apart for colour-blind readers, and four more.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#5D3A9B", "#8C564B", "#A6A100", "#333333")
 INK, GREY = "#1f2933", "#7b8794"
 _LONGEST_LABEL = 40
@@ -50,7 +50,7 @@ def colour(index: int) -> str:
 
 def plain(text: object, longest: int = _LONGEST_LABEL) -> str:
     """Users' text as a label, in which a dollar sign starts no formula."""
-    label = terminal_safe(text).replace("\n", " ")
+    label = one_line(text)
     return (label if len(label) <= longest else label[: longest - 1] + "…").replace("$", r"\$")
 
 

@@ -11,7 +11,7 @@ from qmlcli.analysis.evidence import Evidence
 from qmlcli.analysis.report.canvas import COLOURS, GREY, Panel, new_figure
 from qmlcli.models.alignment import target_misalignment
 from qmlcli.runs.forecast import resolution
-from qmlcli.support.arrays import Array
+from qmlcli.support.arrays import Array, count_copies
 
 _USUAL_SHOTS = 1024
 
@@ -31,7 +31,7 @@ def diagnostic_panels(evidence: Evidence, control: Evidence | None) -> Iterator[
     if evidence.circuit and "steps" in evidence.run.metrics["model"]:
         yield _gradients(diagnostics.gradient_variance(evidence))
     if evidence.train.rows is not None and evidence.test.rows is not None and len(evidence.test.rows):
-        count = diagnostics.shared_rows(evidence.train.rows, evidence.test.rows)
+        count = count_copies(evidence.test.rows + 0.0, evidence.train.rows + 0.0)  # which makes -0 into 0
         reading = "Test rows that, after preprocessing, equal a training row. They test memory, and flatter the score."
         yield Panel(
             "shared", "Rows shared by train and test", reading, finding=f"{count:,} of {len(evidence.test.rows):,}"

@@ -17,8 +17,7 @@ _MARKERS = {None: "o", "separable": "s", "rbf": "D", "shuffled": "x"}
 _CONTROL_COLOURS = {None: COLOURS[0], "separable": COLOURS[2], "rbf": COLOURS[1], "shuffled": GREY}
 
 
-def study_panels(comparison: Comparison) -> Iterator[Panel]:
-    swept = swept_keys(comparison)
+def study_panels(comparison: Comparison, swept: dict[str, list[str]]) -> Iterator[Panel]:
     for metric in ("accuracy", "r2", "nmi"):
         if len(rows := [row for row in comparison.rows if metric in row.estimates]) > 1:
             yield from _overview(rows, [*swept], metric)
@@ -84,9 +83,10 @@ def _overview(rows: Sequence[Row], swept: Sequence[str], metric: str) -> Iterato
     else:
         keys = [key for key in swept if key != "dataset"]
     has_names = len({row.name for row in rows if not row.control}) > 1
+    names_suffice = has_names and all(len({row.name for row in each}) == len(each) for each in by_dataset.values())
 
     def label(row: Row) -> str:
-        return row.name if has_names and _are_distinct(by_dataset) else label_of(row, keys) or row.name
+        return row.name if names_suffice else label_of(row, keys) or row.name
 
     lines = {text: place for place, text in enumerate(_grouped(rows, label))}
     if len(lines) > _MOST_LINES:
@@ -104,10 +104,6 @@ def _overview(rows: Sequence[Row], swept: Sequence[str], metric: str) -> Iterato
     all_axes[0].set_ylim(len(lines) - 0.4, -0.6)
     reading = "Means with 95% intervals. Intervals can overlap where a paired test finds a difference: see the table."
     yield Panel(metric, _score_name(rows, metric), reading, figure)
-
-
-def _are_distinct(by_dataset: dict[str, list[Row]]) -> bool:
-    return all(len({row.name for row in rows}) == len(rows) for rows in by_dataset.values())
 
 
 def _against(key: str, rows: Sequence[Row], swept: Sequence[str], metric: str) -> Iterator[Panel]:
